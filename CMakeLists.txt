@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.16)
+project(wisprof VERSION 0.1.0 LANGUAGES C)
+
+include(GNUInstallDirs)
+
+option(WISPROF_LEAN "Build for the target: needs nothing but the C library" OFF)
+option(WISPROF_WERROR "Treat compiler warnings as errors" OFF)
+option(WISPROF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(BUILD_TESTING "Build the unit tests, which need cmocka" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/Flags.cmake)
+include(cmake/Parts.cmake)
+
+find_package(Threads REQUIRED)
+
+# An optional part's two files end in _absent.c and _LIBRARY.c; cmake/Parts.cmake chooses between them.
+file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
+list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c ${WISPROF_UNUSED_SOURCES})
+
+add_library(wisprof_core STATIC ${core_sources})
+target_include_directories(wisprof_core PUBLIC src)
+target_compile_definitions(wisprof_core PUBLIC WISPROF_VERSION="${PROJECT_VERSION}")
+target_link_libraries(wisprof_core PUBLIC Threads::Threads ${WISPROF_LIBRARIES})
+
+add_executable(wisprof src/cli/main.c)
+target_link_libraries(wisprof PRIVATE wisprof_core)
+install(TARGETS wisprof)
+
+if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests/unit)
+endif()
