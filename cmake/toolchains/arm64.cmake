@@ -1,0 +1,6 @@
+# ARMv8-A. libgcc's out-of-line atomics call into glibc, so they are inlined.
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(GNU_TRIPLET aarch64-linux-gnu)
+set(MUSL_TRIPLET aarch64-linux-musl)
+set(CPU_FLAGS -march=armv8-a -mno-outline-atomics)
+include(${CMAKE_CURRENT_LIST_DIR}/static-musl.cmake)

@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# Native and cross builds.
+
+CROSS_TARGETS=(armv5 armv7 arm64 x86_64)
+declare -A DEBIAN_ARCHITECTURE=([armv5]=armel [armv7]=armhf [arm64]=arm64 [x86_64]=amd64)
+declare -A CROSS_COMPILER=(
+    [armv5]=gcc-arm-linux-gnueabi:arm-linux-gnueabi-gcc
+    [armv7]=gcc-arm-linux-gnueabihf:arm-linux-gnueabihf-gcc
+    [arm64]=gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc
+    [x86_64]=gcc-x86-64-linux-gnu:x86_64-linux-gnu-gcc
+)
+
+# configure_in FOLDER [CMAKE-OPTION...]. A folder that exists keeps the generator that it was made with.
+configure_in() {
+    local folder=$1 generator=()
+    shift
+    if [[ ! -e $folder/CMakeCache.txt ]] && command -v ninja >/dev/null; then
+        generator=(-G Ninja)
+    fi
+    cmake -S . -B "$folder" --log-level=WARNING "${generator[@]}" "$@" >/dev/null
+}
+
+# build_in FOLDER [CMAKE-OPTION...]
+build_in() {
+    configure_in "$@"
+    cmake --build "$1" --parallel "$(nproc)"
+}
+
+need_cross_compilers() {
+    local target compilers=()
+    for target in "$@"; do
+        if [[ ! ${CROSS_COMPILER[$target]:-} ]]; then
+            echo "dev: there is no target '$target'; choose from: ${CROSS_TARGETS[*]}" >&2
+            exit 2
+        fi
+        compilers+=("${CROSS_COMPILER[$target]}")
+    done
+    need_packages cmake:cmake ninja-build:ninja debian-archive-keyring "${compilers[@]}"
+}
+
+# build_cross [TARGET...] [-DOPTION...]
+build_cross() {
+    local argument target sysroot targets=() options=()
+    for argument in "$@"; do
+        if [[ $argument == -D* ]]; then options+=("$argument"); else targets+=("$argument"); fi
+    done
+    ((${#targets[@]})) || targets=("${CROSS_TARGETS[@]}")
+    need_cross_compilers "${targets[@]}"
+    for target in "${targets[@]}"; do
+        sysroot=$(scripts/unpack-debian "${DEBIAN_ARCHITECTURE[$target]}" musl-dev linux-libc-dev)
+        build_in "build/cross/$target" -DCMAKE_TOOLCHAIN_FILE="$PWD/cmake/toolchains/$target.cmake" \
+            -DCMAKE_SYSROOT="$sysroot" -DCMAKE_BUILD_TYPE=MinSizeRel -DWISPROF_LEAN=ON "${options[@]}"
+        install -D "build/cross/$target/bin/wisprof" "build/target/$target/wisprof"
+        echo "build/target/$target/wisprof: $(($(stat --format %s "build/target/$target/wisprof") / 1024)) KiB"
+    done
+}

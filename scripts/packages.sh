@@ -1,0 +1,50 @@
+# shellcheck shell=bash disable=SC2034 # ./dev reads the lists
+# What each command needs from the distribution, by Debian's names, and how it gets installed.
+# PACKAGE:PROGRAM is satisfied by PROGRAM on PATH, wherever it came from.
+
+BUILD_PACKAGES=(gcc libc6-dev cmake:cmake ninja-build:ninja libiberty-dev zlib1g-dev)
+LINT_PACKAGES=(git:git g++ libcmocka-dev clang-format clang-tidy shellcheck black flake8 mypy)
+TEST_PACKAGES=(clang libclang-rt-dev binutils python3 python3-pytest nodejs:node)
+LAB_PACKAGES=(qemu-system-arm qemu-user device-tree-compiler cpio debian-archive-keyring libc6-dev-arm64-cross)
+BENCH_PACKAGES=(python3 g++ nodejs:node linux-perf:perf)
+
+# Ubuntu packs two of these differently.
+# shellcheck source=/dev/null
+if [[ -r /etc/os-release && $(source /etc/os-release && echo "$ID ${ID_LIKE:-}") == *ubuntu* ]]; then
+    BENCH_PACKAGES=("${BENCH_PACKAGES[@]/#linux-perf:perf/linux-tools-$(uname -r)}")
+    apt-cache show libclang-rt-dev &>/dev/null || TEST_PACKAGES=("${TEST_PACKAGES[@]/#libclang-rt-dev/clang}")
+fi
+
+is_installed() {
+    [[ $1 == *:* ]] && command -v "${1#*:}" >/dev/null && return
+    [[ $(dpkg-query --show --showformat '${db:Status-Status} ' "${1%:*}" 2>/dev/null) =~ (^| )installed ]]
+}
+
+# need_packages PACKAGE...: installs the missing ones. Without apt it can only name them.
+need_packages() {
+    local package missing=()
+    for package in "$@"; do
+        is_installed "$package" || missing+=("${package%:*}")
+    done
+    ((${#missing[@]})) || return 0
+    if command -v apt-get >/dev/null; then
+        install_packages "${missing[@]}"
+    else
+        echo "dev: this needs your distribution's equivalents of Debian's: ${missing[*]}" >&2
+    fi
+}
+
+install_packages() {
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            echo "dev: packages are missing, and there is no sudo. As root, run: apt-get install $*" >&2
+            return 1
+        fi
+        apt=(sudo "${apt[@]}")
+    fi
+    echo "dev: installing $*" >&2
+    # One unreachable third-party source fails the update, though the lists that matter have arrived.
+    "${apt[@]}" update >&2 || echo "dev: going on with the package lists that there are" >&2
+    "${apt[@]}" install --yes --no-install-recommends "$@" >/dev/null
+}
