@@ -7,6 +7,8 @@ import subprocess
 from functools import cached_property
 from pathlib import Path
 
+import pytest
+
 from support import folded
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -20,6 +22,10 @@ SANITIZER_STATUS = 99
 
 def binary():
     return Path(os.environ.get("WISPROF", REPOSITORY / "build/bin/wisprof")).resolve()
+
+
+def paranoid_level():
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
 
 def environment(**extra):
@@ -108,7 +114,20 @@ class Recording:
         """The samples that have `function` anywhere in their stack."""
         return sum(row["total"] for row in self.summary["rows"] if row["function"] == function)
 
+    def seconds(self, function):
+        """The CPU time in `function` and all that it calls."""
+        return sum(row["total_weight"] for row in self.summary["rows"] if row["function"] == function) / 1e9
+
+    @property
+    def findings(self):
+        return findings(self.summary)
+
 
 def findings(report):
     """The findings of a JSON report, by id."""
     return {finding["id"]: finding for finding in report["findings"]}
+
+
+def about(seconds):
+    """CPU time as sampled. A virtual machine's host can take time from a guest that only one of its clocks counts."""
+    return pytest.approx(seconds, rel=0.25)
