@@ -67,7 +67,7 @@ FRAME static void run_short_calls(void)
     STAY();
 }
 
-FRAME static void recurse(unsigned depth) // NOLINT(misc-no-recursion)
+FRAME static void recurse(unsigned depth)
 {
     if (depth > 1)
         recurse(depth - 1);

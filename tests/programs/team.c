@@ -91,7 +91,7 @@ FRAME static void helper_main(const char *plugin)
     STAY();
 }
 
-FRAME static void closing(int depth) // NOLINT(misc-no-recursion)
+FRAME static void closing(int depth)
 {
     if (depth > 1)
         closing(depth - 1);
