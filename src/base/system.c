@@ -1,0 +1,93 @@
+#include "base/system.h"
+
+#include <fcntl.h>
+#include <signal.h>
+
+#define THREAD_STACK_SIZE (512 * WISP_KIB)
+
+uint64_t wisp_clock_ns(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return wisp_timespec_ns(now);
+}
+
+ssize_t wisp_read_fully(int fd, void *buffer, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t count = read(fd, (char *)buffer + done, size - done);
+        if (count == 0)
+            break;
+        if (count > 0)
+            done += (size_t)count;
+        else if (errno != EINTR)
+            return -1;
+    }
+    return (ssize_t)done;
+}
+
+bool wisp_read_at(int fd, uint64_t offset, void *buffer, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done));
+        if (count > 0)
+            done += (size_t)count;
+        else if (count == 0 || errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+bool wisp_write_fully(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(fd, (const char *)data + done, size - done);
+        if (count >= 0)
+            done += (size_t)count;
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+bool wisp_read_text(const char *path, char *text, size_t size)
+{
+    text[0] = '\0';
+    WISP_SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : wisp_read_fully(fd, text, size - 1);
+    if (length < 0)
+        return false;
+    if (length > 0 && text[length - 1] == '\n')
+        length--;
+    text[length] = '\0';
+    return true;
+}
+
+long wisp_read_number(const char *path, long otherwise)
+{
+    char text[32];
+    if (!wisp_read_text(path, text, sizeof(text)))
+        return otherwise;
+    char *end = NULL;
+    long value = strtol(text, &end, 10);
+    return end == text ? otherwise : value;
+}
+
+bool wisp_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
+
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int result = pthread_create(thread, &attributes, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+
+    pthread_attr_destroy(&attributes);
+    errno = result;
+    return result == 0;
+}

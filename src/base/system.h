@@ -1,0 +1,40 @@
+/* Plumbing over system calls: clocks, whole reads and writes that survive EINTR, and one-line files of /proc. */
+#pragma once
+
+#include <pthread.h>
+#include <sys/types.h>
+#include <time.h>
+
+#include "base/util.h"
+
+uint64_t wisp_clock_ns(clockid_t clock);
+
+static inline uint64_t wisp_now(void)
+{
+    return wisp_clock_ns(CLOCK_MONOTONIC);
+}
+
+static inline uint64_t wisp_timespec_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * WISP_NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+static inline struct timespec wisp_ns_timespec(uint64_t ns)
+{
+    return (struct timespec){.tv_sec = (time_t)(ns / WISP_NS_PER_SECOND), .tv_nsec = (long)(ns % WISP_NS_PER_SECOND)};
+}
+
+/* Reads until `size` bytes or the end of the file. Returns the count, or -1 with errno. */
+ssize_t wisp_read_fully(int fd, void *buffer, size_t size);
+/* True only if all `size` bytes at `offset` were there. */
+bool wisp_read_at(int fd, uint64_t offset, void *buffer, size_t size);
+/* False with errno. */
+bool wisp_write_fully(int fd, const void *data, size_t size);
+
+/* Reads the start of a file as a string, without its last newline. False with errno. */
+bool wisp_read_text(const char *path, char *text, size_t size);
+/* The number in a file such as a sysctl's, or `otherwise`. */
+long wisp_read_number(const char *path, long otherwise);
+
+/* Starts a thread with every signal blocked and a stack whose size is the same with any C library. False with errno. */
+bool wisp_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
