@@ -1,0 +1,106 @@
+#include "recording/output.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define OLD_SUFFIX ".old"
+
+static bool fail_to_create(struct wisp_error *error, const char *path)
+{
+    wisp_finding_init(&error->finding, WISP_WRITE_FAILED, "cannot create %s: %s", path, strerror(errno));
+    wisp_finding_set_consequence(&error->finding, "nothing was recorded");
+    wisp_finding_set_fix(&error->finding, "name a file in a folder that you can write to, with -o");
+    return false;
+}
+
+static bool parse_id(const char *variable, unsigned long *id)
+{
+    const char *text = getenv(variable);
+    char *end = NULL;
+    *id = text ? strtoul(text, &end, 10) : 0;
+    return text && end != text && *end == '\0' && *id < UINT32_MAX;
+}
+
+static void give_to_sudo_user(int fd)
+{
+    unsigned long user = 0;
+    unsigned long group = 0;
+    if (geteuid() != 0 || !parse_id("SUDO_UID", &user))
+        return;
+    /* File systems such as FAT have no owners to set. The recording is as good there. */
+    if (fchown(fd, (uid_t)user, parse_id("SUDO_GID", &group) ? (gid_t)group : (gid_t)-1) != 0)
+        errno = 0;
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* /dev/stdout and /dev/fd/N lead to a file that the caller has opened for this purpose. */
+static bool names_own_descriptor(const char *path)
+{
+    static const char folder[] = "/dev/fd/";
+    return strcmp(path, "/dev/stdout") == 0 ||
+           (strncmp(path, folder, strlen(folder)) == 0 && !strchr(path + strlen(folder), '/'));
+}
+
+static bool open_existing(struct wisp_output *output, const struct stat *seen, struct wisp_error *error)
+{
+    bool follow = S_ISLNK(seen->st_mode);
+    if (follow && !names_own_descriptor(output->path))
+        return wisp_fail(error, "%s is a symbolic link, which someone else may have planted; name the file itself",
+                         output->path);
+    output->fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY | (follow ? 0 : O_NOFOLLOW));
+    struct stat opened;
+    if (output->fd < 0 || fstat(output->fd, &opened) != 0)
+        return fail_to_create(error, output->path);
+    if (follow || is_same_file(seen, &opened))
+        return true;
+    wisp_drop_fd(&output->fd);
+    return wisp_fail(error, "%s was replaced while it was being opened", output->path);
+}
+
+static bool old_path_of(const char *path, char old_path[PATH_MAX])
+{
+    errno = ENAMETOOLONG;
+    return snprintf(old_path, PATH_MAX, "%s" OLD_SUFFIX, path) < PATH_MAX;
+}
+
+bool wisp_output_open(struct wisp_output *output, const char *path, struct wisp_error *error)
+{
+    *output = (struct wisp_output){.fd = -1, .path = path};
+    if (strcmp(path, "-") == 0) {
+        output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        return output->fd >= 0 || wisp_fail_errno(error, "cannot use standard output");
+    }
+
+    struct stat seen;
+    if (lstat(path, &seen) == 0) {
+        if (!S_ISREG(seen.st_mode))
+            return open_existing(output, &seen, error);
+        char old_path[PATH_MAX];
+        if (!old_path_of(path, old_path) || rename(path, old_path) != 0)
+            return fail_to_create(error, path);
+        output->kept_old = true;
+    }
+    output->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (output->fd < 0)
+        return fail_to_create(error, path);
+    output->created = true;
+    give_to_sudo_user(output->fd);
+    return true;
+}
+
+void wisp_output_discard(struct wisp_output *output)
+{
+    char old_path[PATH_MAX];
+    wisp_drop_fd(&output->fd);
+    if (output->created)
+        unlink(output->path);
+    if (output->kept_old && old_path_of(output->path, old_path))
+        rename(old_path, output->path);
+    output->created = output->kept_old = false;
+}

@@ -1,0 +1,21 @@
+/*
+ * Creates the file for a recording, safely for root in a folder that others can write to.
+ *
+ * A new file is created exclusively, with mode 0600, and under sudo is given to the user who ran sudo. A regular file
+ * that is in the way becomes PATH.old. A device or a FIFO is written to as it is. A symbolic link is refused, except
+ * for /dev/stdout and /dev/fd/N.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct wisp_output {
+    int fd;
+    const char *path;
+    bool created, kept_old;
+};
+
+/* A path of "-" means standard output, of which it takes a duplicate. The path must outlive the output. */
+bool wisp_output_open(struct wisp_output *output, const char *path, struct wisp_error *error);
+/* For a run that never started: closes and removes a file that was created, and puts back the one before. */
+void wisp_output_discard(struct wisp_output *output);

@@ -1,0 +1,87 @@
+/*
+ * Raw events: what every sample source and importer produces, in time order, and what the recorder consumes.
+ * Times are the source's own, in nanoseconds. Whatever an event points to is valid until the sink returns.
+ */
+#pragma once
+
+#include "recording/model.h"
+
+/* Reads a thread's memory: from a copy of its stack if that has the address, else through `read` if there is one. */
+struct wisp_memory {
+    uint64_t copy_address;
+    struct wisp_bytes copy;
+    bool big_endian;
+    bool (*read)(void *context, uint64_t address, void *bytes, size_t size);
+    void *context;
+};
+
+struct wisp_addresses {
+    const uint64_t *items; /* innermost first */
+    size_t count;
+};
+
+struct wisp_raw_sample {
+    uint32_t source; /* an id from the recorder */
+    uint64_t weight;
+    uint64_t ip;
+    bool in_kernel;
+    bool kernel_thread;                             /* known to have no user side */
+    struct wisp_addresses kernel_chain, user_chain; /* as the kernel walked them; may be empty */
+    const struct wisp_arch *arch;                   /* of `registers`; NULL if there are none */
+    struct wisp_registers registers;
+    struct wisp_memory memory;
+};
+
+struct wisp_file_identity {
+    uint32_t major, minor;
+    uint64_t inode; /* 0 if unknown */
+};
+
+/* An executable mapping. It replaces whatever it overlaps. */
+struct wisp_raw_map {
+    uint64_t start, size, offset;
+    const char *path;
+    struct wisp_file_identity file;
+    bool preexisting; /* made at some unknown time before this event's */
+};
+
+enum wisp_raw_kind {
+    WISP_RAW_SAMPLE,
+    WISP_RAW_MAP,
+    WISP_RAW_NAME,
+    WISP_RAW_FORK,
+    WISP_RAW_EXIT,
+    WISP_RAW_LOST,
+    WISP_RAW_THROTTLE,
+};
+
+struct wisp_raw_event {
+    enum wisp_raw_kind kind;
+    uint64_t time;
+    uint32_t pid, tid, cpu;
+    union {
+        const struct wisp_raw_sample *sample;
+        struct wisp_raw_map map;
+        struct {
+            const char *text;
+            bool by_exec;
+        } name;
+        struct {
+            uint32_t pid, tid;
+        } parent;
+        struct {
+            uint32_t source;
+            uint64_t count;
+        } lost; /* also for a throttle */
+    };
+};
+
+struct wisp_raw_sink {
+    void (*take)(void *context, const struct wisp_raw_event *event);
+    void *context;
+};
+
+static inline void wisp_raw_send(const struct wisp_raw_sink *sink, const struct wisp_raw_event *event)
+{
+    sink->take(sink->context, event);
+}
