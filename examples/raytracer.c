@@ -12,7 +12,14 @@
 /* Keeps a step of the algorithm as a function of its own, so that it has a line in the call tree. */
 #define STEP __attribute__((noinline))
 
-enum { COLUMNS = 72, ROWS = 20, RAYS_PER_PIXEL = 1200, SHADOW_RAYS = 12, MAX_BOUNCES = 2, BALL_COUNT = 4 };
+enum {
+    COLUMNS = 72,
+    ROWS = 20,
+    RAYS_PER_PIXEL = 1200,
+    SHADOW_RAYS = 12,
+    MAX_BOUNCES = 2,
+    BALL_COUNT = 4
+};
 
 struct vector {
     double x, y, z;

@@ -88,3 +88,11 @@ def arm64(board):
 def arm64_program(program):
     """Compiles a program of tests/programs for arm64, linked dynamically with glibc unless the flags say otherwise."""
     return lambda source, *flags: program(source, *flags, compiler=ARM64_COMPILER)
+
+
+@pytest.fixture
+def fat_card(arm64):
+    """./card in the arm64 guest."""
+    arm64.run("mkdosfs /dev/ram0; mkdir card; mount -t vfat /dev/ram0 card")
+    yield
+    arm64.run("umount card")

@@ -1,0 +1,97 @@
+"""What an ordinary user gets at each perf_event_paranoid level, and what anyone gets when kernel addresses are hidden."""
+
+import re
+
+import pytest
+
+from lab.initramfs import USER
+from support import folded
+from support.puppet import script
+
+# Half in the program, half in the kernel.
+WORK = script("work 0.4", "kernel 0.4").encode()
+
+
+@pytest.fixture
+def at_level(arm64, arm64_program):
+    def prepare(paranoid, kptr_restrict=0):
+        arm64.put(arm64_program("puppet.c"))
+        arm64.run(f"sysctl -w kernel.perf_event_paranoid={paranoid} kernel.kptr_restrict={kptr_restrict}")
+        return arm64
+
+    return prepare
+
+
+def assert_whole_user_stacks(recording):
+    stacks = folded.through(recording.stacks(), "work")
+    assert sum(stacks.values()) > 100
+    assert folded.share(stacks, lambda stack: stack[0] == "_start" and "main" in stack) >= 0.97, folded.describe(stacks)
+
+
+def apply_fix(station, errors, finding):
+    """Runs the sysctl commands that the finding's fix names, as root."""
+    fix = re.search(rf"\[{finding}\]\n(?:  so: .*\n(?:   .*\n)*)?  fix: (.*\n(?:   .*\n)*)", errors)
+    assert fix, errors
+    settings = re.findall(r"kernel\.\w+=-?\d+", fix[1])
+    assert "sysctl" in fix[1] and settings, errors
+    station.run(f"sysctl -w {' '.join(settings)}")
+    return settings
+
+
+def test_level_3_refuses_and_its_fix_works(at_level):
+    station = at_level(3)
+    refusal = station.run("wisprof record -- touch ran", user=USER, status=125)
+    station.run("test ! -e ran; test ! -e profile.wisp")
+    assert apply_fix(station, refusal.stderr, "not-permitted") == ["kernel.perf_event_paranoid=2"]
+    assert_whole_user_stacks(station.record("-- ./puppet", user=USER, input=WORK))
+
+
+def test_level_2_gives_user_frames_and_its_fix_shows_the_kernel(at_level):
+    station = at_level(2)
+    recording = station.record("-- ./puppet", user=USER, input=WORK)
+    assert_whole_user_stacks(recording)
+    assert recording.summary["source"] == "pmu"
+    assert "kernel-hidden" in recording.findings
+    assert recording.total("vfs_read") == 0
+
+    apply_fix(station, recording.result.stderr, "kernel-hidden")
+    assert station.record("-- ./puppet", "fixed.wisp", user=USER, input=WORK).total("vfs_read") > 100
+
+
+@pytest.mark.parametrize("level", [1, 0, -1])
+def test_lower_levels_give_kernel_frames(at_level, level):
+    recording = at_level(level).record("-- ./puppet", user=USER, input=WORK)
+    assert_whole_user_stacks(recording)
+    assert recording.total("vfs_read") > 100
+    assert "kernel-hidden" not in recording.findings
+
+
+@pytest.mark.parametrize("level", [3, 2, 1])
+def test_whole_system_is_refused_above_level_0_and_its_fix_works(at_level, level):
+    station = at_level(level)
+    refusal = station.run("wisprof record -a -d 0.2", user=USER, status=125)
+    assert apply_fix(station, refusal.stderr, "not-permitted") == ["kernel.perf_event_paranoid=0"]
+    assert_whole_user_stacks(station.record("-a -- ./puppet", user=USER, input=WORK))
+
+
+def test_another_users_process_is_refused(at_level):
+    refusal = at_level(0).run("wisprof record -p 1 -d 0.2", user=USER, status=125)
+    assert "[not-permitted]" in refusal.stderr
+
+
+def test_rings_fit_a_small_locked_memory_limit(at_level):
+    station = at_level(2)
+    result = station.run("ulimit -l 64; wisprof record -- ./puppet", user=USER, input=WORK)
+    assert_whole_user_stacks(station.recording("profile.wisp", result))
+
+
+def test_hidden_kernel_addresses_are_not_guessed_and_the_fix_works(at_level):
+    station = at_level(3, kptr_restrict=2)
+    recording = station.record("-- ./puppet", input=WORK)
+    assert_whole_user_stacks(recording)
+    assert "kernel-hidden" in recording.findings
+    in_kernel = {row["function"]: row["self"] for row in recording.summary["rows"] if row["image"] == "[kernel]"}
+    assert list(in_kernel) == ["[kernel]"] and in_kernel["[kernel]"] > 100
+
+    apply_fix(station, recording.result.stderr, "kernel-hidden")
+    assert station.record("-- ./puppet", "fixed.wisp", input=WORK).total("vfs_read") > 100

@@ -1,0 +1,47 @@
+"""`record -a`, with the kernel's and its modules' names."""
+
+import re
+
+import pytest
+
+from support import folded
+
+WRITE_FOR_A_WHILE = "dd if=/dev/zero of=card/file bs=512 count=6000"
+
+
+@pytest.fixture
+def spinner(arm64, arm64_program):
+    """A process that is already running on CPU 1. Yields its id."""
+    arm64.put(arm64_program("chains.c"))
+    pid = int(arm64.run("taskset 2 ./chains 600 recursion >/dev/null 2>&1 & echo $!").stdout)
+    arm64.run(f"until grep -q libc.so /proc/{pid}/maps; do sleep 0.1; done")
+    yield pid
+    arm64.run(f"kill {pid}")
+
+
+def test_running_and_new_processes_are_seen_on_their_cpus(arm64, spinner):
+    recording = arm64.record("-a -- taskset 1 ./chains 1 qsort")
+    assert recording.summary["source"] == "pmu"
+    for cpu, function in (("0", "run_qsort"), ("1", "run_recursion")):
+        stacks = recording.stacks("--cpu", cpu, "--process", "chains")
+        assert sum(stacks.values()) > 100
+        whole = folded.share(stacks, lambda stack: stack[0] == "_start" and function in stack)
+        assert whole > 0.8, folded.describe(stacks)
+
+
+def test_duration_ends_it(arm64, spinner):
+    rows = arm64.record("-a -d 1").json("--by", "process")["rows"]
+    assert [row["process"] for row in rows if row["pid"] == spinner] == ["chains"]
+
+
+def test_kernel_and_module_functions_have_their_own_names_and_images(arm64, fat_card):
+    recording = arm64.record(f"-a -- {WRITE_FOR_A_WHILE}")
+    images = {row["function"]: row["image"] for row in recording.summary["rows"]}
+    assert images["vfs_write"] == "[kernel]"
+    assert images["fat_write_begin"] == "[fat]"
+    stacks = folded.through(recording.stacks(), "fat_write_begin")
+    assert folded.share(stacks, lambda stack: "vfs_write" in stack[: stack.index("fat_write_begin")]) > 0.97
+
+    in_fat = set(re.findall(r"(\S+)\s+\[fat\]", arm64.run(r"grep '\[fat\]' /proc/kallsyms").stdout))
+    assert {function for function, image in images.items() if image == "[fat]"} <= in_fat
+    assert "kernel-hidden" not in recording.findings
