@@ -77,7 +77,8 @@ def run_unit_program(tally: Tally, program: Path) -> None:
 
     # cmocka names a failed or skipped case twice. A crash or a leak shows only in the exit status.
     failed = sorted(set(cases("FAILED")))
-    if not failed and (result.returncode != 0 or not cases("RUN")):
+    finished = "[  PASSED  ]" in result.stdout
+    if not failed and (result.returncode != 0 or not finished):
         failed = [f"exited with {result.returncode} after starting {len(cases('RUN'))} cases"]
     if failed:
         print(result.stdout, end="")

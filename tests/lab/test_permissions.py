@@ -1,4 +1,4 @@
-"""What an ordinary user gets at each perf_event_paranoid level, and what anyone gets when kernel addresses are hidden."""
+"""What an ordinary user gets at each perf_event_paranoid level, and root when kernel addresses are hidden."""
 
 import re
 
