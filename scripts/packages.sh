@@ -8,12 +8,11 @@ TEST_PACKAGES=(clang libclang-rt-dev binutils python3 python3-pytest nodejs:node
 LAB_PACKAGES=(qemu-system-arm qemu-user device-tree-compiler cpio debian-archive-keyring libc6-dev-arm64-cross)
 BENCH_PACKAGES=(python3 g++ nodejs:node linux-perf:perf)
 
-# Ubuntu packs two of these differently.
+# Ubuntu has a perf for each kernel, and 22.04 has the sanitizers' libraries inside clang.
 # shellcheck source=/dev/null
-if [[ -r /etc/os-release && $(source /etc/os-release && echo "$ID ${ID_LIKE:-}") == *ubuntu* ]]; then
-    BENCH_PACKAGES=("${BENCH_PACKAGES[@]/#linux-perf:perf/linux-tools-$(uname -r)}")
-    apt-cache show libclang-rt-dev &>/dev/null || TEST_PACKAGES=("${TEST_PACKAGES[@]/#libclang-rt-dev/clang}")
-fi
+RELEASE=$(source /etc/os-release && echo "$ID ${ID_LIKE:-} ${VERSION_ID:-}") || RELEASE=unknown
+[[ $RELEASE != *ubuntu* ]] || BENCH_PACKAGES=("${BENCH_PACKAGES[@]/#linux-perf:perf/linux-tools-$(uname -r)}")
+[[ $RELEASE != ubuntu*22.04 ]] || TEST_PACKAGES=("${TEST_PACKAGES[@]/#libclang-rt-dev/clang}")
 
 is_installed() {
     [[ $1 == *:* ]] && command -v "${1#*:}" >/dev/null && return

@@ -33,14 +33,14 @@ def test_it_is_one_small_static_file_for_any_page_size(target):
 
 
 @pytest.mark.parametrize("target", EMULATORS)
-def test_it_reads_a_recording_as_the_full_build_does(target, wisprof, program):
+def test_it_reads_a_recording_as_the_full_build_does(target, wisprof, program, perf_event_allowed):
     recording = wisprof.record("--", *chains.command(program("chains.c"), ["recursion", "qsort"], seconds=0.1))
     emulated = host.run(*EMULATORS[target], host.lean_build(target), "export", "--format", "folded", recording.path)
     assert emulated.decode() == recording.folded() != ""
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
-def test_the_x86_64_build_records_whole_stacks(tmp_path, program):
+def test_the_x86_64_build_records_whole_stacks(tmp_path, program, perf_event_allowed):
     lean = Wisprof(tmp_path, program=host.lean_build("x86_64"))
     shapes = ["deep", "qsort"]
     score = chains.score(lean.record("--", *chains.command(program("chains.c"), shapes)).folded(), shapes)
