@@ -7,6 +7,12 @@
 
 #include "base/util.h"
 
+/* Which file a mapping is of, as the kernel says it. */
+struct wisp_file_identity {
+    uint32_t major, minor;
+    uint64_t inode; /* 0 if unknown */
+};
+
 uint64_t wisp_clock_ns(clockid_t clock);
 
 static inline uint64_t wisp_now(void)

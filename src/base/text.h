@@ -24,7 +24,7 @@ const char *wisp_base_name(const char *path);
 
 /* A short text returned by value: `printf("%s", wisp_format_count(n).text)`. */
 struct wisp_short_text {
-    char text[48];
+    char text[72];
 };
 
 struct wisp_short_text wisp_format_count(uint64_t count);       /* 12,345 */

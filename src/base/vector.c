@@ -21,3 +21,8 @@ bool wisp_vector_grow(void *pointer_to_items, size_t *capacity, size_t wanted, s
     *capacity = larger;
     return true;
 }
+
+int wisp_compare_keys(const void *left, const void *right)
+{
+    return WISP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}

@@ -23,8 +23,8 @@
 #define WISP_PUSH(vector, ...) \
     (WISP_RESERVE(vector, (vector)->count + 1) && ((vector)->items[(vector)->count++] = (__VA_ARGS__), true))
 
-#define WISP_FOR_EACH(item, vector)                                                                                \
-    for (__typeof__((vector)->items) item = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; \
+#define WISP_FOR_EACH(item, vector)                                                                                  \
+    for (__typeof__(*(vector)->items) *item = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; \
          (item)++)
 
 #define WISP_SORT(vector, compare)                                                                                \
@@ -34,3 +34,26 @@
 #define WISP_FREE_VECTOR(vector) (free((void *)(vector)->items), memset((vector), 0, sizeof(*(vector))))
 
 bool wisp_vector_grow(void *pointer_to_items, size_t *capacity, size_t wanted, size_t item_size);
+
+/*
+ * In items that start with a uint64_t key and are sorted by it, the number whose key is at most `key`. The last of
+ * those is the only one that can cover an address.
+ */
+#define WISP_COUNT_UP_TO(vector, key) \
+    wisp_count_up_to((vector)->items, (vector)->count, sizeof(__typeof__(*(vector)->items)), key)
+
+static inline size_t wisp_count_up_to(const void *items, size_t count, size_t item_size, uint64_t key)
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (*(const uint64_t *)(const void *)((const char *)items + middle * item_size) <= key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* For WISP_SORT: orders such items by their key. */
+int wisp_compare_keys(const void *left, const void *right);

@@ -1,0 +1,29 @@
+/*
+ * The function that covers an address, from a binary's symbol tables, its debug file's, and its PLT. An address that no
+ * symbol covers has no name. Names stay in the files until they are asked for. For one thread.
+ */
+#pragma once
+
+#include "image/elf.h"
+
+/* Longer names are cut. */
+#define WISP_MAX_NAME_SIZE (16 * WISP_KIB)
+#define WISP_UNKNOWN_START UINT64_MAX
+
+struct wisp_symbol {
+    uint64_t start, size;
+    const char *name; /* valid until the next search */
+};
+
+struct wisp_symbols;
+
+/* Either file may be NULL; both must outlive the result. NULL when out of memory. */
+struct wisp_symbols *wisp_symbols_load(struct wisp_elf *binary, struct wisp_elf *debug);
+void wisp_symbols_free(struct wisp_symbols *symbols);
+
+/*
+ * `function_start` is where unwind tables or the code say that the function at `address` starts, or WISP_UNKNOWN_START.
+ * It decides whether a symbol that has no size reaches that far. Leaves `symbol` as it is if there is none.
+ */
+bool wisp_symbols_find(struct wisp_symbols *symbols, uint64_t address, uint64_t function_start,
+                       struct wisp_symbol *symbol);

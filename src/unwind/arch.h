@@ -1,0 +1,31 @@
+/* What the unwinder needs to know of an architecture's code. base/arch.h says how to add one. */
+#pragma once
+
+#include "image/symbols.h"
+#include "unwind/code.h"
+#include "unwind/rule.h"
+
+struct wisp_unwind_arch {
+    const struct wisp_arch *arch;
+    /* Whether a call instruction ends just before this return address. */
+    bool (*follows_call)(struct wisp_code *code, struct wisp_site site);
+    /* Recognises the code that a signal handler returns to. It goes before any table. */
+    bool (*signal_rule)(struct wisp_code *code, struct wisp_site site, struct wisp_answer *answer);
+    /* Whether this is the return from the system call that starts a thread on a new stack. */
+    bool (*follows_clone)(struct wisp_code *code, struct wisp_site site);
+    /* The rule where no table has one. Sets at least the rule's kind. */
+    void (*rule_from_code)(struct wisp_code *code, struct wisp_site site, struct wisp_answer *answer);
+    /* The rule for generated code, which is assumed to keep a frame pointer. `code` may hold nothing. */
+    void (*rule_for_generated)(struct wisp_code *code, struct wisp_site site, struct wisp_rule *rule);
+    /* The function that the call before a return address names, if it is one that sets up a frame pointer; else 0. */
+    uint64_t (*framed_callee)(struct wisp_code *code, struct wisp_site site);
+    /* Whether a frame pointer also gives the caller's stack pointer, rather than only a bound below it. */
+    bool frame_pointer_gives_sp;
+    /* Narrower masks to try on a return address, for kernels whose address space leaves more room for a signature. */
+    const uint64_t *narrower_code_masks; /* ends with 0; may be NULL */
+};
+
+extern const struct wisp_unwind_arch wisp_unwind_x86_64, wisp_unwind_arm64;
+
+/* NULL if there is no unwinder for it. */
+const struct wisp_unwind_arch *wisp_unwind_arch_of(const struct wisp_arch *arch);

@@ -1,0 +1,139 @@
+#include "unwind/rules.h"
+
+#include "unwind/cfi.h"
+
+/* Start-up code has no caller, and often no table to say so. */
+#define ENTRY_CODE_SIZE 80
+/* Beyond this many addresses the cache starts afresh, so that memory stays flat. */
+#define MAX_SITES (sizeof(void *) == 4 ? 48 * 1024 : 384 * 1024)
+
+enum {
+    CALLEE_NOT_CHECKED,
+    CALLEE_FRAMED,
+    CALLEE_OTHER
+};
+
+struct wisp_rules *wisp_rules_new(struct wisp_elf *binary, struct wisp_elf *debug)
+{
+    const struct wisp_unwind_arch *arch = wisp_unwind_arch_of(binary->arch);
+    struct wisp_rules *rules = arch ? calloc(1, sizeof(*rules)) : NULL;
+    if (!rules)
+        return NULL;
+    rules->arch = arch;
+    rules->pages.file = &binary->file;
+    rules->code = (struct wisp_code){.elf = binary, .pages = &rules->pages};
+    wisp_cfi_open_eh_frame(&rules->eh_frame, binary, &rules->pages);
+    wisp_cfi_open_debug_frame(&rules->debug_frame, wisp_elf_section_named(binary, ".debug_frame") ? binary : debug);
+    return rules;
+}
+
+void wisp_rules_free(struct wisp_rules *rules)
+{
+    if (!rules)
+        return;
+    wisp_cfi_close(&rules->eh_frame);
+    wisp_cfi_close(&rules->debug_frame);
+    wisp_pages_free(&rules->pages);
+    wisp_map_free(&rules->index);
+    WISP_FREE_VECTOR(&rules->sites);
+    wisp_interner_free(&rules->distinct_rules);
+    wisp_interner_free(&rules->expressions);
+    free(rules);
+}
+
+static bool find_entry(struct wisp_rules *rules, uint64_t address, struct wisp_cfi_entry *entry)
+{
+    return wisp_cfi_find(&rules->eh_frame, address, entry) || wisp_cfi_find(&rules->debug_frame, address, entry);
+}
+
+static bool is_entry_code(const struct wisp_rules *rules, uint64_t address, uint64_t size)
+{
+    const struct wisp_elf *elf = rules->code.elf;
+    return wisp_elf_is_program(elf) && address - (elf->entry & elf->arch->code_mask) < size;
+}
+
+static void derive_from_tables_or_code(struct wisp_rules *rules, struct wisp_site site, struct wisp_answer *answer)
+{
+    const struct wisp_arch *arch = rules->arch->arch;
+    uint64_t address = wisp_lookup_offset(site.address, site.flags);
+    struct wisp_cfi_entry entry;
+    if (find_entry(rules, address, &entry)) {
+        answer->function_start = entry.start;
+        if (is_entry_code(rules, entry.start, 1))
+            answer->rule.kind = WISP_RULE_ROOT;
+        else if (!wisp_cfi_rule(arch, &entry, address, &rules->expressions, &answer->rule))
+            answer->rule = (struct wisp_rule){.kind = WISP_RULE_NONE};
+    } else if (is_entry_code(rules, address, ENTRY_CODE_SIZE)) {
+        answer->function_start = rules->code.elf->entry & arch->code_mask;
+        answer->rule.kind = WISP_RULE_ROOT;
+    } else {
+        rules->arch->rule_from_code(&rules->code, site, answer);
+    }
+}
+
+static void derive(struct wisp_rules *rules, uint64_t offset, struct wisp_site *site, struct wisp_answer *answer)
+{
+    const struct wisp_unwind_arch *arch = rules->arch;
+    struct wisp_rule *rule = &answer->rule;
+    bool is_return = site->flags & WISP_FRAME_RETURN;
+    uint64_t lookup = wisp_lookup_offset(offset, site->flags);
+    if (!wisp_elf_code_address(rules->code.elf, lookup, &site->address)) {
+        rule->kind = is_return ? WISP_RULE_NOT_A_RETURN : WISP_RULE_NONE;
+        return;
+    }
+    site->address += offset - lookup;
+    if (arch->signal_rule(&rules->code, *site, answer)) {
+        rule->flags |= WISP_RULE_SIGNAL;
+        return;
+    }
+
+    derive_from_tables_or_code(rules, *site, answer);
+    if (is_return && !(rule->flags & WISP_RULE_SIGNAL) && !arch->follows_call(&rules->code, *site))
+        *rule = (struct wisp_rule){.kind = WISP_RULE_NOT_A_RETURN};
+    else if (!is_return && arch->follows_clone(&rules->code, *site))
+        rule->flags |= WISP_RULE_NEW_THREAD;
+}
+
+struct wisp_known_site *wisp_rules_derive(struct wisp_rules *rules, uint64_t offset, unsigned frame_flags)
+{
+    struct wisp_site site = {.flags = frame_flags};
+    struct wisp_answer answer = {.function_start = WISP_UNKNOWN_START};
+    derive(rules, offset, &site, &answer);
+    /* A file that changed gave no bytes to go by, and what follows from none is not to be used. */
+    if (rules->code.elf->file.changed)
+        answer = (struct wisp_answer){.function_start = WISP_UNKNOWN_START};
+
+    if (rules->sites.count >= MAX_SITES) {
+        wisp_map_free(&rules->index);
+        rules->sites.count = 0;
+    }
+    /* Most rules are alike, so each is kept once, and only as far as it is filled. */
+    size_t size = offsetof(struct wisp_rule, registers) + answer.rule.count * sizeof(struct wisp_place);
+    uint32_t number = wisp_intern(&rules->distinct_rules, &answer.rule, size);
+    if (!number)
+        return NULL;
+    struct wisp_known_site known = {
+        .rule = (const void *)wisp_interned(&rules->distinct_rules, number).data,
+        .into_function = answer.function_start > site.address
+                             ? WISP_UNKNOWN_DISTANCE
+                             : (uint32_t)WISP_MIN(site.address - answer.function_start, WISP_UNKNOWN_DISTANCE),
+    };
+    if (!WISP_PUSH(&rules->sites, known) ||
+        !wisp_map_put(&rules->index, offset, frame_flags, (uint32_t)rules->sites.count))
+        return NULL;
+    return &rules->sites.items[rules->sites.count - 1];
+}
+
+bool wisp_rules_calls_framed_function(struct wisp_rules *rules, uint64_t offset, unsigned frame_flags)
+{
+    struct wisp_known_site *known = wisp_rules_at(rules, offset, frame_flags);
+    if (known && known->callee == CALLEE_NOT_CHECKED) {
+        struct wisp_site site = {.flags = frame_flags};
+        struct wisp_cfi_entry entry;
+        uint64_t callee = 0;
+        if (wisp_elf_code_address(rules->code.elf, offset, &site.address))
+            callee = rules->arch->framed_callee(&rules->code, site);
+        known->callee = callee && find_entry(rules, callee, &entry) ? CALLEE_FRAMED : CALLEE_OTHER;
+    }
+    return known && known->callee == CALLEE_FRAMED;
+}
