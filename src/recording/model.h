@@ -7,12 +7,7 @@
 #pragma once
 
 #include "base/arch.h"
-#include "base/util.h"
-
-/* Frames in one stack. A 64 KiB copy holds at most half as many calls of 64-bit code. */
-enum {
-    WISP_MAX_STACK_DEPTH = 8192
-};
+#include "base/stack.h"
 
 #define WISP_UNKNOWN_CPU_NUMBER UINT32_MAX
 
@@ -93,30 +88,10 @@ struct wisp_function_entry {
     const char *name;     /* mangled; empty if only the start is known */
 };
 
-enum {
-    WISP_FRAME_RETURN = 1, /* a return address: the call lies just before it */
-    WISP_FRAME_THUMB = 2,
-    WISP_FRAME_FLAG_BITS = 2,
-};
-
 struct wisp_frame_entry {
     uint32_t image, function;
     uint64_t offset;
     uint8_t flags;
-};
-
-/* Why a stack ends where it does. Each value is also the id of the empty stack with that ending. */
-enum wisp_ending {
-    WISP_ENDING_WHOLE,
-    WISP_ENDING_FLAT,       /* no stack was asked for */
-    WISP_ENDING_COPY_ENDED, /* it goes on beyond the copy */
-    WISP_ENDING_NO_RULE,    /* nothing says how to find the caller */
-    WISP_ENDING_BAD_FRAME,  /* what was found as the caller is none */
-    WISP_ENDING_TOO_DEEP,
-    WISP_ENDING_NO_STACK,   /* the kernel could not read the stack at that moment */
-    WISP_ENDING_WALK_ENDED, /* the kernel's frame-pointer walk stopped before the root */
-    WISP_ENDING_NO_IMAGE,   /* the code's file could not be read */
-    WISP_ENDING_LIMIT = 16,
 };
 
 /* A stack is its caller's stack and one more frame. Ids start at WISP_ENDING_LIMIT. */
@@ -203,8 +178,3 @@ struct wisp_progress {
 
 /* The link-time address of an offset in an image; the offset itself where the image does not say. */
 uint64_t wisp_image_entry_address(const struct wisp_image_entry *image, uint64_t offset);
-/* The offset at which to look up a frame's function or line. */
-static inline uint64_t wisp_lookup_offset(uint64_t offset, unsigned frame_flags)
-{
-    return (frame_flags & WISP_FRAME_RETURN) && offset > 0 ? offset - 1 : offset;
-}

@@ -4,21 +4,8 @@
  */
 #pragma once
 
+#include "base/system.h"
 #include "recording/model.h"
-
-/* Reads a thread's memory: from a copy of its stack if that has the address, else through `read` if there is one. */
-struct wisp_memory {
-    uint64_t copy_address;
-    struct wisp_bytes copy;
-    bool big_endian;
-    bool (*read)(void *context, uint64_t address, void *bytes, size_t size);
-    void *context;
-};
-
-struct wisp_addresses {
-    const uint64_t *items; /* innermost first */
-    size_t count;
-};
 
 struct wisp_raw_sample {
     uint32_t source; /* an id from the recorder */
@@ -30,11 +17,6 @@ struct wisp_raw_sample {
     const struct wisp_arch *arch;                   /* of `registers`; NULL if there are none */
     struct wisp_registers registers;
     struct wisp_memory memory;
-};
-
-struct wisp_file_identity {
-    uint32_t major, minor;
-    uint64_t inode; /* 0 if unknown */
 };
 
 /* An executable mapping. It replaces whatever it overlaps. */

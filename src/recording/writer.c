@@ -378,10 +378,6 @@ void wisp_writer_progress(struct wisp_writer *writer, const struct wisp_progress
 bool wisp_writer_segment_is_full(const struct wisp_writer *writer)
 {
     const struct segment *segment = &writer->segment;
-    /* Segments change only where a chunk ends anyway, which also keeps this off the path of most samples. */
-    if (writer->blocks[WISP_BLOCK_SAMPLES].pending.size > 0 && writer->pending_definition_bytes == 0)
-        return false;
-
     size_t memory = wisp_map_bytes(&segment->frames) + wisp_map_bytes(&segment->stacks);
     for (unsigned kind = WISP_BLOCK_THREADS; kind <= WISP_BLOCK_FUNCTIONS; kind++)
         memory += wisp_interner_bytes(&writer->blocks[kind].known);
@@ -442,4 +438,9 @@ int wisp_writer_failure(const struct wisp_writer *writer)
 uint64_t wisp_writer_bytes_written(const struct wisp_writer *writer)
 {
     return writer->bytes_written;
+}
+
+const struct wisp_findings *wisp_writer_findings(const struct wisp_writer *writer)
+{
+    return &writer->findings;
 }

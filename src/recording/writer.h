@@ -59,3 +59,4 @@ void wisp_writer_finish(struct wisp_writer *writer);
 /* 0, or the errno of the first failure. */
 int wisp_writer_failure(const struct wisp_writer *writer);
 uint64_t wisp_writer_bytes_written(const struct wisp_writer *writer);
+const struct wisp_findings *wisp_writer_findings(const struct wisp_writer *writer);

@@ -1,0 +1,26 @@
+/* Chooses how to sample, by evidence: cycles where they count and interrupt on every CPU, else the CPU clock. */
+#pragma once
+
+#include "pmu/trial.h"
+#include "source/source.h"
+
+#define WISP_SOURCE_PMU "pmu"
+#define WISP_SOURCE_CLOCK "clock"
+#define WISP_SOURCE_KERNEL "software" /* events that the kernel itself counts, such as page faults */
+
+struct wisp_wishes {
+    const char *source; /* WISP_SOURCE_PMU or WISP_SOURCE_CLOCK to force one; NULL to leave the choice open */
+    bool strict;        /* nothing may stand in for an event that was asked for */
+};
+
+/*
+ * Settles sampling->events, which may be empty for the best measure of CPU time, and sampling->may_see_kernel. Each
+ * substitution and each limit is added to the findings.
+ */
+bool wisp_choose_sampling(struct wisp_sampling *sampling, const struct wisp_wishes *wishes,
+                          struct wisp_findings *findings, struct wisp_error *error);
+
+/* Whether a trial shows that cycles can be sampled; if not, the finding says why. */
+bool wisp_judge_cycles(const struct wisp_cycle_trial *trial, bool excludes_kernel, struct wisp_finding *finding);
+
+const char *wisp_source_name_of(const struct wisp_event *event);

@@ -1,0 +1,28 @@
+/* Opens perf events, and explains why the kernel refuses to. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "pmu/event.h"
+
+enum {
+    WISP_THIS_THREAD = 0,
+    WISP_ALL_THREADS = -1,
+    WISP_ANY_CPU = -1
+};
+
+#define WISP_PARANOID_UNKNOWN (-100)
+
+/* A disabled event, with nothing else set. */
+struct perf_event_attr wisp_perf_attributes(const struct wisp_event *event, bool may_see_kernel);
+/* A descriptor that closes on exec, or -1 with errno. */
+int wisp_perf_open(const struct perf_event_attr *attributes, int tid, int cpu);
+
+/* kernel.perf_event_paranoid, or WISP_PARANOID_UNKNOWN. */
+long wisp_perf_paranoid(void);
+
+/*
+ * Finds out whether this process may use perf_event at all, on its own threads or else on whole CPUs, and whether it
+ * may see kernel mode. Fails with `no-perf-events` or `not-permitted`.
+ */
+bool wisp_perf_check_access(bool whole_cpus, bool *may_see_kernel, struct wisp_error *error);

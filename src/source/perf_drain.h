@@ -1,0 +1,26 @@
+/* The thread that empties the kernel's rings into a queue, a round at a time. It waits for nothing but the rings. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/queue.h"
+#include "source/perf_ring.h"
+
+struct wisp_drain {
+    struct wisp_rings *rings;
+    const struct wisp_perf_layout *layout;
+    struct wisp_queue rounds;
+    pthread_t thread;
+    bool running;
+    int stop_fd;
+    atomic_bool hurry; /* set by the reader of the rounds, to have them come more often */
+    atomic_bool was_held_up, out_of_memory;
+    atomic_uint longest_delay_ms;
+};
+
+void wisp_drain_init(struct wisp_drain *drain, struct wisp_rings *rings, const struct wisp_perf_layout *layout);
+/* False with errno. */
+bool wisp_drain_start(struct wisp_drain *drain);
+/* Queues what is left in the rings and closes the queue. Call it from the thread that opened the rings. */
+void wisp_drain_stop(struct wisp_drain *drain);
+void wisp_drain_destroy(struct wisp_drain *drain);

@@ -1,0 +1,201 @@
+#include "source/perf_events.h"
+
+#include <inttypes.h>
+#include <sys/ioctl.h>
+
+/* Above this many pairs of thread and CPU, a second gear costs more descriptors than it is worth. */
+#define MAX_PLACES_WITH_GEARS 512
+/* Threads that keep coming are, by then, all made by threads that have the events. */
+#define MAX_ATTACH_PASSES 8
+
+struct opener {
+    struct wisp_perf_events *events;
+    const struct wisp_perf_plan *plan;
+    const struct wisp_rings *rings;
+    struct wisp_error *error;
+};
+
+enum opened {
+    OPENED,
+    THREAD_GONE,
+    FAILED
+};
+
+struct reading {
+    uint64_t count, id;
+};
+
+static void explain_refusal(const struct opener *opener, const struct wisp_event *event, unsigned cpu)
+{
+    const struct wisp_target *target = &opener->plan->sampling->target;
+    struct wisp_finding *finding = &opener->error->finding;
+    if ((errno == EACCES || errno == EPERM) && !event && target->kind == WISP_TARGET_PROCESS) {
+        wisp_finding_init(finding, WISP_NOT_PERMITTED,
+                          "process %" PRIu32 " belongs to another user, or has made itself untraceable", target->pid);
+        wisp_finding_set_fix(finding, "run wisprof with sudo");
+    } else if (errno == EMFILE || errno == ENFILE) {
+        wisp_fail(opener->error, "too many threads: each needs descriptors for each CPU; raise ulimit -n, or use -a");
+    } else if (event && errno == EBUSY) {
+        wisp_finding_init(finding, WISP_COUNTER_BUSY, "another program holds the counters of CPU %u", cpu);
+        wisp_finding_set_consequence(finding, "nothing was recorded");
+    } else if (event) {
+        wisp_finding_init(finding, WISP_EVENT_UNSUPPORTED, "CPU %u cannot sample %s (%s)", cpu, event->name,
+                          strerror(errno));
+    } else {
+        wisp_fail_errno(opener->error, "cannot follow the target on CPU %u", cpu);
+    }
+}
+
+/* `event` is NULL for the tracker. */
+static enum opened open_event(const struct opener *opener, const struct wisp_event *event, enum wisp_gear gear, int tid,
+                              const struct wisp_ring *ring)
+{
+    const struct wisp_perf_plan *plan = opener->plan;
+    struct wisp_perf_events *events = opener->events;
+    struct perf_event_attr attributes =
+        event ? wisp_perf_sampler_attributes(plan, event, gear) : wisp_perf_tracker_attributes(plan);
+    WISP_SCOPED_FD fd = wisp_perf_open(&attributes, tid, (int)ring->cpu);
+    struct reading reading;
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+        wisp_read_fully(fd, &reading, sizeof(reading)) != sizeof(reading)) {
+        if (errno == ESRCH)
+            return THREAD_GONE;
+        explain_refusal(opener, event, ring->cpu);
+        return FAILED;
+    }
+
+    uint8_t source = event ? (uint8_t)(event - plan->sampling->events + 1) : 0;
+    if (!WISP_RESERVE(&events->open, events->open.count + 1) ||
+        !wisp_map_put(&events->by_id, reading.id, 0, (uint32_t)events->open.count + 1)) {
+        wisp_fail_memory(opener->error);
+        return FAILED;
+    }
+    events->open.items[events->open.count++] =
+        (struct wisp_open_event){wisp_take_fd(&fd), (uint32_t)tid, source, (uint8_t)gear};
+    return OPENED;
+}
+
+static enum opened open_on_thread(const struct opener *opener, int tid)
+{
+    const struct wisp_sampling *sampling = opener->plan->sampling;
+    enum opened result = OPENED;
+    WISP_FOR_EACH (ring, opener->rings) {
+        result = open_event(opener, NULL, WISP_GEAR_LONG, tid, ring);
+        for (unsigned gear = 0; gear < opener->plan->gear_count; gear++)
+            for (size_t i = 0; i < sampling->event_count && result == OPENED; i++)
+                result = open_event(opener, &sampling->events[i], gear, tid, ring);
+        if (result != OPENED)
+            break;
+    }
+    return result;
+}
+
+/* Opens the events on those of `tids` that are not in `seen`, and counts them. */
+static bool open_on_new_threads(const struct opener *opener, const struct wisp_ids *tids, struct wisp_map *seen,
+                                size_t *new_count)
+{
+    *new_count = 0;
+    WISP_FOR_EACH (tid, tids) {
+        if (wisp_map_get(seen, *tid, 0))
+            continue;
+        ++*new_count;
+        if (!wisp_map_put(seen, *tid, 0, 1))
+            return wisp_fail_memory(opener->error);
+        if (open_on_thread(opener, (int)*tid) == FAILED)
+            return false;
+    }
+    return true;
+}
+
+static bool attach(const struct opener *opener, struct wisp_perf_plan *plan)
+{
+    uint32_t pid = plan->sampling->target.pid;
+    struct wisp_ids tids = {0};
+    struct wisp_map seen = {0};
+    bool succeeded = true;
+    size_t new_count = 1;
+    for (int pass = 0; succeeded && new_count > 0 && pass < MAX_ATTACH_PASSES && wisp_list_threads(pid, &tids);
+         pass++) {
+        if (pass == 0 && tids.count * opener->rings->count > MAX_PLACES_WITH_GEARS)
+            plan->gear_count = 1;
+        succeeded = open_on_new_threads(opener, &tids, &seen, &new_count);
+        if (pass > 0 && new_count > 0)
+            opener->events->may_overlap = true;
+    }
+    WISP_FREE_VECTOR(&tids);
+    wisp_map_free(&seen);
+    return succeeded;
+}
+
+bool wisp_perf_events_open(struct wisp_perf_events *events, struct wisp_perf_plan *plan, const struct wisp_rings *rings,
+                           struct wisp_error *error)
+{
+    const struct opener opener = {events, plan, rings, error};
+    const struct wisp_target *target = &plan->sampling->target;
+    if (target->kind == WISP_TARGET_PROCESS
+            ? !attach(&opener, plan)
+            : open_on_thread(&opener, target->kind == WISP_TARGET_SYSTEM ? WISP_ALL_THREADS : (int)target->pid) ==
+                  FAILED)
+        return false;
+    return events->open.count > 0 || wisp_fail(error, "process %" PRIu32 " has ended", target->pid);
+}
+
+void wisp_perf_events_close(struct wisp_perf_events *events)
+{
+    WISP_FOR_EACH (event, &events->open)
+        wisp_drop_fd(&event->fd);
+    WISP_FREE_VECTOR(&events->open);
+    wisp_map_free(&events->by_id);
+    wisp_map_free(&events->chosen);
+}
+
+void wisp_perf_events_engage(const struct wisp_perf_events *events, enum wisp_gear gear)
+{
+    /* A thread's gears for one CPU lie side by side, so it is in two of them, or in none, only for a moment. */
+    WISP_FOR_EACH (event, &events->open)
+        if (event->source)
+            ioctl(event->fd, event->gear == gear ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+uint64_t wisp_perf_events_cpu_time(const struct wisp_perf_events *events)
+{
+    uint64_t total = 0;
+    WISP_FOR_EACH (event, &events->open) {
+        struct reading reading;
+        if (!event->source && read(event->fd, &reading, sizeof(reading)) == sizeof(reading))
+            total += reading.count;
+    }
+    return total;
+}
+
+const struct wisp_open_event *wisp_perf_events_find(const struct wisp_perf_events *events, uint64_t id)
+{
+    uint32_t place = wisp_map_get(&events->by_id, id, 0);
+    return place ? &events->open.items[place - 1] : NULL;
+}
+
+static uint64_t thread_and_cpu(uint32_t tid, uint32_t cpu)
+{
+    return (uint64_t)cpu << 32 | tid;
+}
+
+bool wisp_perf_events_is_duplicate(struct wisp_perf_events *events, const struct wisp_open_event *from, uint32_t tid,
+                                   uint32_t cpu)
+{
+    if (!events->may_overlap)
+        return false;
+    uint32_t chosen = wisp_map_get(&events->chosen, thread_and_cpu(tid, cpu), from->source);
+    if (!chosen)
+        wisp_map_put(&events->chosen, thread_and_cpu(tid, cpu), from->source, from->opened_on);
+    return chosen && chosen != from->opened_on;
+}
+
+void wisp_perf_events_forget_thread(struct wisp_perf_events *events, const struct wisp_perf_plan *plan,
+                                    const struct wisp_rings *rings, uint32_t tid)
+{
+    if (!events->may_overlap)
+        return;
+    WISP_FOR_EACH (ring, rings)
+        for (uint32_t source = 1; source <= plan->sampling->event_count; source++)
+            wisp_map_remove(&events->chosen, thread_and_cpu(tid, ring->cpu), source);
+}

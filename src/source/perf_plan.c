@@ -1,0 +1,239 @@
+#include "source/perf_plan.h"
+
+#include <inttypes.h>
+
+#define IS_SMALL_MACHINE (sizeof(void *) == 4)
+
+#define LONGEST_COPY 65528U /* the kernel's limit */
+#define SHORT_COPY (IS_SMALL_MACHINE ? 8U * 1024 : 16U * 1024)
+#define SHORTEST_COPY 2048U
+#define SAMPLE_SIZE_WITHOUT_COPY 512U
+
+#define SMALLEST_RING (512 * WISP_KIB)
+#define LARGEST_RING (4 * WISP_MIB)
+#define ALL_RINGS_BUDGET (IS_SMALL_MACHINE ? 2 * WISP_MIB : 64 * WISP_MIB)
+/* How long a ring should last with nobody reading it, and the least for which it must. */
+#define WANTED_RING_MS 25U
+#define LEAST_RING_MS 12U
+#define LEAST_RING_SAMPLES 4U
+
+#define SHORTEST_CLOCK_PERIOD 10000U /* the kernel's, in nanoseconds */
+/* The rate to plan for when a period of some event other than the clock is given. */
+#define ASSUMED_RATE 4000U
+#define MS_PER_SECOND 1000U
+
+static const struct wisp_event cpu_clock = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK};
+static const struct wisp_event task_clock = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK};
+
+static bool wants_copies(const struct wisp_sampling *sampling)
+{
+    return sampling->stacks == WISP_STACKS_AUTO || sampling->stacks == WISP_STACKS_RAW;
+}
+
+static bool has(const struct wisp_perf_plan *plan, enum wisp_perf_feature feature)
+{
+    return plan->features & feature;
+}
+
+/* All events share one layout, so that any record can be read without first finding its event. */
+static uint64_t sample_type(const struct wisp_perf_plan *plan)
+{
+    const struct wisp_sampling *sampling = plan->sampling;
+    uint64_t type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU;
+    /* With a fixed period this field would make the kernel sample every occurrence of a software event. */
+    if (sampling->frequency)
+        type |= PERF_SAMPLE_PERIOD;
+    if (sampling->stacks != WISP_STACKS_NONE)
+        type |= PERF_SAMPLE_CALLCHAIN;
+    if (wants_copies(sampling) && has(plan, WISP_PERF_STACK_COPIES))
+        type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    return type;
+}
+
+static struct perf_event_attr common_attributes(const struct wisp_perf_plan *plan, const struct wisp_event *event)
+{
+    struct perf_event_attr attributes = wisp_perf_attributes(event, plan->sampling->may_see_kernel);
+    attributes.sample_type =
+        sample_type(plan) & ~(uint64_t)(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+    attributes.read_format = PERF_FORMAT_ID;
+    attributes.sample_id_all = has(plan, WISP_PERF_TIME_ON_ALL);
+    attributes.use_clockid = has(plan, WISP_PERF_MONOTONIC_TIME);
+    attributes.clockid = attributes.use_clockid ? CLOCK_MONOTONIC : 0;
+    return attributes;
+}
+
+struct perf_event_attr wisp_perf_ring_attributes(const struct wisp_perf_plan *plan)
+{
+    struct perf_event_attr attributes = common_attributes(plan, &task_clock);
+    attributes.watermark = true;
+    attributes.wakeup_watermark = (uint32_t)(plan->ring_size / 4);
+    attributes.comm = true;
+    return attributes;
+}
+
+static void follow_target(const struct wisp_perf_plan *plan, bool from_the_start, struct perf_event_attr *attributes)
+{
+    enum wisp_target_kind kind = plan->sampling->target.kind;
+    attributes->inherit = kind != WISP_TARGET_SYSTEM;
+    attributes->enable_on_exec = kind == WISP_TARGET_COMMAND && from_the_start;
+}
+
+struct perf_event_attr wisp_perf_tracker_attributes(const struct wisp_perf_plan *plan)
+{
+    struct perf_event_attr attributes = common_attributes(plan, &task_clock);
+    follow_target(plan, true, &attributes);
+    attributes.disabled = attributes.enable_on_exec;
+    attributes.mmap = attributes.comm = attributes.task = true;
+    attributes.mmap2 = attributes.comm_exec = has(plan, WISP_PERF_FILE_IDENTITY);
+    return attributes;
+}
+
+struct perf_event_attr wisp_perf_sampler_attributes(const struct wisp_perf_plan *plan, const struct wisp_event *event,
+                                                    enum wisp_gear gear)
+{
+    const struct wisp_sampling *sampling = plan->sampling;
+    struct perf_event_attr attributes = common_attributes(plan, event);
+    follow_target(plan, gear == WISP_GEAR_LONG, &attributes);
+    attributes.sample_type = sample_type(plan);
+    attributes.freq = sampling->frequency != 0;
+    attributes.sample_period = sampling->frequency ? sampling->frequency : sampling->period;
+
+    bool copies = attributes.sample_type & PERF_SAMPLE_STACK_USER;
+    if (copies) {
+        attributes.sample_regs_user = plan->layout.kernel_arch->perf_mask;
+        attributes.sample_stack_user = plan->copy_sizes[gear];
+    }
+    if (has(plan, WISP_PERF_CHAIN_FILTERS)) {
+        attributes.exclude_callchain_user = copies;
+        attributes.exclude_callchain_kernel = attributes.exclude_kernel;
+    }
+    return attributes;
+}
+
+bool wisp_perf_probe_kernel(const struct perf_event_attr *attributes)
+{
+    WISP_SCOPED_FD fd = wisp_perf_open(attributes, WISP_THIS_THREAD, WISP_ANY_CPU);
+    return fd >= 0;
+}
+
+static bool accepts(struct wisp_perf_plan *plan, unsigned features, wisp_perf_probe *probe)
+{
+    plan->features = features;
+    struct perf_event_attr attributes = wisp_perf_sampler_attributes(plan, &cpu_clock, WISP_GEAR_SHORT);
+    attributes.mmap2 = attributes.comm_exec = has(plan, WISP_PERF_FILE_IDENTITY);
+    return probe(&attributes);
+}
+
+/* Drops features newest first until the kernel is content, then takes back those that were not the trouble. */
+static void negotiate(struct wisp_perf_plan *plan, unsigned wanted, wisp_perf_probe *probe)
+{
+    unsigned features = wanted;
+    while (!accepts(plan, features, probe) && features)
+        features &= features - 1;
+    for (unsigned feature = (WISP_PERF_ALL_FEATURES + 1) / 2; feature; feature /= 2)
+        if ((wanted & ~features & feature) && accepts(plan, features | feature, probe))
+            features |= feature;
+    plan->features = features;
+}
+
+static bool samples_a_clock(const struct wisp_sampling *sampling)
+{
+    for (size_t i = 0; i < sampling->event_count; i++)
+        if (wisp_event_is_clock(&sampling->events[i]))
+            return true;
+    return false;
+}
+
+static void limit_rate(struct wisp_sampling *sampling, struct wisp_findings *findings)
+{
+    long limit = wisp_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0);
+    struct wisp_finding finding;
+    if (limit > 0 && sampling->frequency > (uint64_t)limit) {
+        wisp_finding_init(&finding, WISP_THROTTLED, "%" PRIu64 " Hz is more than the kernel allows",
+                          sampling->frequency);
+        wisp_finding_set_consequence(&finding, "this profile is sampled at %ld Hz", limit);
+        sampling->frequency = (uint64_t)limit;
+    } else if (sampling->period && sampling->period < SHORTEST_CLOCK_PERIOD && samples_a_clock(sampling)) {
+        wisp_finding_init(&finding, WISP_THROTTLED, "the clock cannot tick every %" PRIu64 " ns", sampling->period);
+        wisp_finding_set_consequence(&finding, "this profile has a period of %u", SHORTEST_CLOCK_PERIOD);
+        wisp_finding_set_fix(&finding, "give a higher -c, or a rate with -F");
+        sampling->period = SHORTEST_CLOCK_PERIOD;
+    } else {
+        return;
+    }
+    wisp_finding_set_subject(&finding, "rate");
+    wisp_findings_add(findings, &finding);
+}
+
+/* Samples a second on one CPU, of all events together. */
+static uint64_t expected_rate(const struct wisp_sampling *sampling)
+{
+    uint64_t rate = 0;
+    for (size_t i = 0; i < sampling->event_count; i++) {
+        if (sampling->frequency)
+            rate += sampling->frequency;
+        else
+            rate += wisp_event_is_clock(&sampling->events[i]) ? WISP_NS_PER_SECOND / sampling->period : ASSUMED_RATE;
+    }
+    return WISP_MAX(rate, 1);
+}
+
+static size_t choose_ring_size(const struct wisp_perf_plan *plan, unsigned cpu_count)
+{
+    size_t asked = plan->sampling->buffer_size;
+    size_t size = (size_t)sysconf(_SC_PAGESIZE);
+    if (asked) {
+        while (size < asked)
+            size *= 2;
+        return size;
+    }
+    uint64_t sample_size = plan->layout.sample_type & PERF_SAMPLE_STACK_USER ? LONGEST_COPY : SAMPLE_SIZE_WITHOUT_COPY;
+    uint64_t wanted = expected_rate(plan->sampling) * sample_size * WANTED_RING_MS / MS_PER_SECOND;
+    for (size = SMALLEST_RING; size < wanted && size < LARGEST_RING && 2 * size <= ALL_RINGS_BUDGET / cpu_count;)
+        size *= 2;
+    return size;
+}
+
+void wisp_perf_plan_gears(struct wisp_perf_plan *plan)
+{
+    uint64_t samples = WISP_MAX(expected_rate(plan->sampling) * LEAST_RING_MS / MS_PER_SECOND, LEAST_RING_SAMPLES);
+    uint64_t fitting = plan->ring_size / samples / sizeof(uint64_t) * sizeof(uint64_t);
+    uint32_t longest = (uint32_t)WISP_MIN(WISP_MAX(fitting, SHORTEST_COPY), LONGEST_COPY);
+    bool copies = plan->layout.sample_type & PERF_SAMPLE_STACK_USER;
+    plan->copy_sizes[WISP_GEAR_LONG] = copies ? longest : 0;
+    plan->copy_sizes[WISP_GEAR_SHORT] = SHORT_COPY;
+    plan->gear_count = copies && longest >= 2 * SHORT_COPY ? WISP_GEAR_COUNT : 1;
+}
+
+static void note_missing_copies(const struct wisp_arch *kernel_arch, struct wisp_findings *findings)
+{
+    struct wisp_finding finding;
+    if (kernel_arch) {
+        wisp_finding_init(&finding, WISP_BROKEN_STACKS, "this kernel cannot copy user stacks");
+        wisp_finding_set_fix(&finding, "use Linux 3.15 or later, or build everything with -fno-omit-frame-pointer");
+    } else {
+        wisp_finding_init(&finding, WISP_BROKEN_STACKS, "wisprof has no unwinder for this architecture");
+        wisp_finding_set_fix(&finding, "build everything with -fno-omit-frame-pointer, or use --stacks none");
+    }
+    wisp_finding_set_consequence(&finding, "the kernel walks the stacks by frame pointers, and many end early");
+    wisp_findings_add(findings, &finding);
+}
+
+void wisp_perf_plan(struct wisp_perf_plan *plan, struct wisp_sampling *sampling, const struct wisp_arch *kernel_arch,
+                    unsigned cpu_count, wisp_perf_probe *probe, struct wisp_findings *findings)
+{
+    limit_rate(sampling, findings);
+    *plan = (struct wisp_perf_plan){
+        .sampling = sampling, .layout.kernel_arch = kernel_arch, .copy_sizes[WISP_GEAR_SHORT] = SHORT_COPY};
+    negotiate(plan, WISP_PERF_ALL_FEATURES & ~(kernel_arch ? 0U : WISP_PERF_STACK_COPIES), probe);
+    if (wants_copies(sampling) && !has(plan, WISP_PERF_STACK_COPIES)) {
+        note_missing_copies(kernel_arch, findings);
+        sampling->stacks = WISP_STACKS_FP;
+    }
+    plan->layout.sample_type = sample_type(plan);
+    plan->layout.period = sampling->period;
+    plan->layout.sample_id_all = has(plan, WISP_PERF_TIME_ON_ALL);
+    plan->layout.big_endian = WISP_HOST_IS_BIG_ENDIAN;
+    plan->ring_size = choose_ring_size(plan, cpu_count);
+    wisp_perf_plan_gears(plan);
+}

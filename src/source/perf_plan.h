@@ -1,0 +1,52 @@
+/* Decides how to ask this kernel for the wanted samples: which of its features to use, and the sizes of things. */
+#pragma once
+
+#include "pmu/open.h"
+#include "source/perf_record.h"
+#include "source/source.h"
+
+/* Features that older kernels lack, newest first. Vendors backport, so each is tried and none is inferred. */
+enum wisp_perf_feature {
+    WISP_PERF_MONOTONIC_TIME = 1 << 0,
+    WISP_PERF_FILE_IDENTITY = 1 << 1, /* and the mark on an exec's name */
+    WISP_PERF_STACK_COPIES = 1 << 2,
+    WISP_PERF_CHAIN_FILTERS = 1 << 3,
+    WISP_PERF_TIME_ON_ALL = 1 << 4,
+    WISP_PERF_ALL_FEATURES = (1 << 5) - 1,
+};
+
+/*
+ * An inherited event cannot be changed, so each event is opened once for each gear, and one gear at a time is enabled.
+ * The first takes the longest copy of the stack that the ring allows; the second a short one, which lets the ring
+ * bridge a longer delay.
+ */
+enum wisp_gear {
+    WISP_GEAR_LONG,
+    WISP_GEAR_SHORT,
+    WISP_GEAR_COUNT
+};
+
+struct wisp_perf_plan {
+    const struct wisp_sampling *sampling;
+    unsigned features;
+    struct wisp_perf_layout layout;
+    size_t ring_size;
+    uint32_t copy_sizes[WISP_GEAR_COUNT];
+    size_t gear_count;
+};
+
+/* Whether the kernel takes these attributes. A test can stand in for an older kernel. */
+typedef bool wisp_perf_probe(const struct perf_event_attr *attributes);
+bool wisp_perf_probe_kernel(const struct perf_event_attr *attributes);
+
+/* Changes `sampling`, with a finding, where the kernel cannot do as asked. `kernel_arch` may be NULL. */
+void wisp_perf_plan(struct wisp_perf_plan *plan, struct wisp_sampling *sampling, const struct wisp_arch *kernel_arch,
+                    unsigned cpu_count, wisp_perf_probe *probe, struct wisp_findings *findings);
+/* Sets the gears for plan->ring_size, which may have had to shrink. */
+void wisp_perf_plan_gears(struct wisp_perf_plan *plan);
+
+/* For the event that owns a ring; the one that follows mappings, names and CPU time; and those that sample. */
+struct perf_event_attr wisp_perf_ring_attributes(const struct wisp_perf_plan *plan);
+struct perf_event_attr wisp_perf_tracker_attributes(const struct wisp_perf_plan *plan);
+struct perf_event_attr wisp_perf_sampler_attributes(const struct wisp_perf_plan *plan, const struct wisp_event *event,
+                                                    enum wisp_gear gear);

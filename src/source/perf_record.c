@@ -1,0 +1,235 @@
+#include "source/perf_record.h"
+
+#define TRAILER_FIELDS                                                                               \
+    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | \
+     PERF_SAMPLE_IDENTIFIER)
+#define FIELDS_BEFORE_TIME (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID)
+#define FIXED_FIELDS (TRAILER_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD)
+
+/* Each of those fields takes 8 bytes. */
+static size_t size_of_fields(const struct wisp_perf_layout *layout, uint64_t fields)
+{
+    return (size_t)__builtin_popcountll(layout->sample_type & fields) * sizeof(uint64_t);
+}
+
+size_t wisp_perf_sample_fixed_size(const struct wisp_perf_layout *layout)
+{
+    return WISP_PERF_HEADER_SIZE + size_of_fields(layout, FIXED_FIELDS);
+}
+
+static uint64_t take_field(struct wisp_cursor *cursor, const struct wisp_perf_layout *layout, uint64_t field)
+{
+    return layout->sample_type & field ? wisp_take_u64(cursor) : 0;
+}
+
+static uint32_t take_cpu(struct wisp_cursor *cursor, const struct wisp_perf_layout *layout)
+{
+    if (!(layout->sample_type & PERF_SAMPLE_CPU))
+        return WISP_UNKNOWN_CPU_NUMBER;
+    uint32_t cpu = wisp_take_u32(cursor);
+    wisp_skip(cursor, sizeof(uint32_t));
+    return cpu;
+}
+
+/* Reads the fields at the end of a record that is no sample. */
+static void decode_trailer(const struct wisp_perf_layout *layout, struct wisp_cursor cursor,
+                           struct wisp_raw_event *event)
+{
+    event->cpu = WISP_UNKNOWN_CPU_NUMBER;
+    if (!layout->sample_id_all)
+        return;
+    wisp_seek(&cursor, (uint64_t)cursor.size - size_of_fields(layout, TRAILER_FIELDS));
+    take_field(&cursor, layout, PERF_SAMPLE_TID);
+    event->time = take_field(&cursor, layout, PERF_SAMPLE_TIME);
+    wisp_skip(&cursor, size_of_fields(layout, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
+    event->cpu = take_cpu(&cursor, layout);
+}
+
+uint64_t wisp_perf_record_time(const struct wisp_perf_layout *layout, struct wisp_bytes bytes)
+{
+    struct wisp_cursor cursor = wisp_cursor_over(bytes, layout->big_endian);
+    if (wisp_take_u32(&cursor) == PERF_RECORD_SAMPLE) {
+        wisp_seek(&cursor, WISP_PERF_HEADER_SIZE + size_of_fields(layout, FIELDS_BEFORE_TIME));
+        return take_field(&cursor, layout, PERF_SAMPLE_TIME);
+    }
+    struct wisp_raw_event event = {0};
+    decode_trailer(layout, cursor, &event);
+    return event.time;
+}
+
+static void take_task(struct wisp_cursor *cursor, struct wisp_raw_event *event)
+{
+    event->pid = wisp_take_u32(cursor);
+    event->tid = wisp_take_u32(cursor);
+}
+
+/* A chain is runs of addresses, each after a mark that says whose they are. */
+static void decode_chain(struct wisp_cursor *cursor, struct wisp_perf_record *record)
+{
+    struct wisp_addresses *run = NULL;
+    uint64_t count = wisp_take_u64(cursor);
+    for (size_t i = 0; i < count && i < WISP_COUNT_OF(record->chain) && !cursor->overrun; i++) {
+        uint64_t entry = record->chain[i] = wisp_take_u64(cursor);
+        if (entry < (uint64_t)PERF_CONTEXT_MAX) {
+            if (run)
+                run->count++;
+            continue;
+        }
+        run = entry == (uint64_t)PERF_CONTEXT_KERNEL ? &record->sample.kernel_chain : NULL;
+        if (entry == (uint64_t)PERF_CONTEXT_USER)
+            run = &record->sample.user_chain;
+        if (run)
+            *run = (struct wisp_addresses){&record->chain[i + 1], 0};
+    }
+}
+
+static void decode_registers(const struct wisp_arch *kernel_arch, struct wisp_cursor *cursor,
+                             struct wisp_raw_sample *sample)
+{
+    uint64_t abi = wisp_take_u64(cursor);
+    sample->kernel_thread = abi == PERF_SAMPLE_REGS_ABI_NONE;
+    if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+        return;
+    struct wisp_registers *registers = &sample->registers;
+    int count = __builtin_popcountll(kernel_arch->perf_mask);
+    for (int i = 0; i < count; i++) {
+        unsigned number = kernel_arch->perf_registers[i];
+        if (number == WISP_PC_REGISTER) {
+            registers->pc = wisp_take_u64(cursor);
+        } else {
+            registers->values[number] = wisp_take_u64(cursor);
+            registers->known |= 1U << number;
+        }
+    }
+    /* An arm64 kernel keeps a 32-bit task's registers in its first ones, under their own numbers. */
+    bool is_compat = abi == PERF_SAMPLE_REGS_ABI_32 && kernel_arch->word_size == sizeof(uint64_t);
+    sample->arch = is_compat ? kernel_arch->compat : kernel_arch;
+    if (!sample->arch || sample->arch->word_size == sizeof(uint64_t))
+        return;
+    registers->pc = (uint32_t)registers->pc;
+    for (unsigned number = 0; number <= sample->arch->lr; number++)
+        registers->values[number] = (uint32_t)registers->values[number];
+    registers->known &= (2U << sample->arch->lr) - 1;
+}
+
+static void decode_stack(struct wisp_cursor *cursor, struct wisp_raw_sample *sample)
+{
+    struct wisp_bytes copy = wisp_take_bytes(cursor, wisp_take_u64(cursor));
+    uint64_t used = copy.size ? wisp_take_u64(cursor) : 0;
+    if (!sample->arch)
+        return;
+    sample->memory.copy_address = sample->registers.values[sample->arch->sp];
+    sample->memory.copy = (struct wisp_bytes){copy.data, (size_t)WISP_MIN(used, copy.size)};
+}
+
+static void decode_sample(const struct wisp_perf_layout *layout, struct wisp_cursor *cursor, uint16_t misc,
+                          struct wisp_perf_record *record)
+{
+    struct wisp_raw_sample *sample = &record->sample;
+    *sample = (struct wisp_raw_sample){.memory.big_endian = layout->big_endian};
+    sample->in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+    record->event.kind = WISP_RAW_SAMPLE;
+    record->event.sample = sample;
+
+    record->id = take_field(cursor, layout, PERF_SAMPLE_IDENTIFIER);
+    sample->ip = take_field(cursor, layout, PERF_SAMPLE_IP);
+    if (layout->sample_type & PERF_SAMPLE_TID)
+        take_task(cursor, &record->event);
+    record->event.time = take_field(cursor, layout, PERF_SAMPLE_TIME);
+    take_field(cursor, layout, PERF_SAMPLE_ADDR);
+    if (layout->sample_type & PERF_SAMPLE_ID)
+        record->id = wisp_take_u64(cursor);
+    take_field(cursor, layout, PERF_SAMPLE_STREAM_ID);
+    record->event.cpu = take_cpu(cursor, layout);
+    sample->weight = layout->sample_type & PERF_SAMPLE_PERIOD ? wisp_take_u64(cursor) : layout->period;
+    if (layout->sample_type & PERF_SAMPLE_CALLCHAIN)
+        decode_chain(cursor, record);
+    if (layout->sample_type & PERF_SAMPLE_REGS_USER)
+        decode_registers(layout->kernel_arch, cursor, sample);
+    if (layout->sample_type & PERF_SAMPLE_STACK_USER)
+        decode_stack(cursor, sample);
+}
+
+static void decode_map(struct wisp_cursor *cursor, bool has_identity, uint16_t misc, struct wisp_raw_event *event)
+{
+    event->kind = WISP_RAW_MAP;
+    take_task(cursor, event);
+    struct wisp_raw_map *map = &event->map;
+    map->start = wisp_take_u64(cursor);
+    map->size = wisp_take_u64(cursor);
+    map->offset = wisp_take_u64(cursor);
+    if (has_identity) {
+        enum {
+            MISC_MMAP_BUILD_ID = 1 << 14,
+            GENERATION_AND_PROTECTION = 16
+        };
+        struct wisp_file_identity file = {.major = wisp_take_u32(cursor)};
+        file.minor = wisp_take_u32(cursor);
+        file.inode = wisp_take_u64(cursor);
+        wisp_skip(cursor, GENERATION_AND_PROTECTION);
+        if (!(misc & MISC_MMAP_BUILD_ID))
+            map->file = file;
+    }
+    map->path = wisp_take_string(cursor);
+}
+
+static void decode_task_change(struct wisp_cursor *cursor, enum wisp_raw_kind kind, struct wisp_raw_event *event)
+{
+    event->kind = kind;
+    event->pid = wisp_take_u32(cursor);
+    event->parent.pid = wisp_take_u32(cursor);
+    event->tid = wisp_take_u32(cursor);
+    event->parent.tid = wisp_take_u32(cursor);
+}
+
+static bool decode_other(struct wisp_cursor *cursor, uint32_t type, uint16_t misc, struct wisp_perf_record *record)
+{
+    struct wisp_raw_event *event = &record->event;
+    switch (type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        decode_map(cursor, type == PERF_RECORD_MMAP2, misc, event);
+        return !(misc & PERF_RECORD_MISC_MMAP_DATA);
+    case PERF_RECORD_COMM:
+        event->kind = WISP_RAW_NAME;
+        take_task(cursor, event);
+        event->name.text = wisp_take_string(cursor);
+        event->name.by_exec = misc & PERF_RECORD_MISC_COMM_EXEC;
+        return true;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        decode_task_change(cursor, type == PERF_RECORD_FORK ? WISP_RAW_FORK : WISP_RAW_EXIT, event);
+        return true;
+    case PERF_RECORD_LOST:
+    case PERF_RECORD_LOST_SAMPLES:
+        event->kind = WISP_RAW_LOST;
+        record->id = type == PERF_RECORD_LOST ? wisp_take_u64(cursor) : 0;
+        event->lost.count = wisp_take_u64(cursor);
+        return true;
+    case PERF_RECORD_THROTTLE:
+        event->kind = WISP_RAW_THROTTLE;
+        event->time = wisp_take_u64(cursor);
+        record->id = wisp_take_u64(cursor);
+        event->lost.count = 1;
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool wisp_perf_record_decode(const struct wisp_perf_layout *layout, struct wisp_bytes bytes,
+                             struct wisp_perf_record *record)
+{
+    struct wisp_cursor cursor = wisp_cursor_over(bytes, layout->big_endian);
+    uint32_t type = wisp_take_u32(&cursor);
+    uint16_t misc = wisp_take_u16(&cursor);
+    wisp_skip(&cursor, sizeof(uint16_t));
+    memset(&record->event, 0, sizeof(record->event));
+    record->id = 0;
+    if (type == PERF_RECORD_SAMPLE) {
+        decode_sample(layout, &cursor, misc, record);
+        return !cursor.overrun;
+    }
+    decode_trailer(layout, cursor, &record->event);
+    return decode_other(&cursor, type, misc, record) && !cursor.overrun;
+}

@@ -1,0 +1,37 @@
+/* Decodes the records that perf_event writes, into raw events. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/cursor.h"
+#include "recording/raw.h"
+
+enum {
+    WISP_PERF_HEADER_SIZE = 8,
+    WISP_PERF_MAX_RECORD_SIZE = 65535
+};
+
+/* What an event's attributes say of its records. */
+struct wisp_perf_layout {
+    uint64_t sample_type;
+    uint64_t period;                     /* a sample's weight, where it carries none */
+    const struct wisp_arch *kernel_arch; /* whose perf_mask was asked for, if registers were */
+    bool sample_id_all;
+    bool big_endian;
+};
+
+/* A decoded record. `event` points into the struct and into the record's bytes. */
+struct wisp_perf_record {
+    struct wisp_raw_event event;
+    uint64_t id; /* of the perf event that it comes from */
+    struct wisp_raw_sample sample;
+    uint64_t chain[WISP_PERF_MAX_RECORD_SIZE / sizeof(uint64_t)];
+};
+
+/* The time of a whole record; 0 if it has none. */
+uint64_t wisp_perf_record_time(const struct wisp_perf_layout *layout, struct wisp_bytes bytes);
+/* False for a malformed record, and for the kinds that wisprof has no use for. The caller sets the source ids. */
+bool wisp_perf_record_decode(const struct wisp_perf_layout *layout, struct wisp_bytes bytes,
+                             struct wisp_perf_record *record);
+/* The size of the fields that come before a sample's call chain, its header included. */
+size_t wisp_perf_sample_fixed_size(const struct wisp_perf_layout *layout);

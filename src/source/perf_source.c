@@ -1,0 +1,221 @@
+/* The perf_event source: it ties plan, rings, events and drain together, and changes gear as the stacks demand. */
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+#include "source/describe.h"
+#include "source/perf_drain.h"
+#include "source/perf_events.h"
+#include "source/perf_merge.h"
+
+#define LONGEST_ROUND (100 * WISP_NS_PER_MS)
+/* A change of gear can miss a thread that is just being created, so it is done again after this long. */
+#define REPEAT_DELAY (2 * WISP_NS_PER_MS)
+#define HURRY_AFTER_CUT (100 * WISP_NS_PER_MS)
+/* This many stacks in a row must have used at most half of the short copy before it is chosen. */
+#define STACKS_BEFORE_SHORT_GEAR 500
+
+struct gearbox {
+    enum wisp_gear gear;
+    uint64_t repeat_at; /* 0: no need */
+    uint32_t shallow_stacks;
+    bool has_seen_deep_stacks;
+};
+
+struct perf_source {
+    struct wisp_source source;
+    struct wisp_perf_plan plan;
+    size_t planned_ring_size;
+    struct wisp_rings rings;
+    struct wisp_perf_events events;
+    struct wisp_drain drain;
+    pthread_mutex_t engaging; /* so that no change of gear comes after the stop */
+    bool stopped;
+
+    /* These belong to the thread in run(). */
+    const struct wisp_source_client *client;
+    struct gearbox gearbox;
+    uint64_t hurry_until;
+    struct wisp_perf_record record;
+};
+
+static struct perf_source *perf_source_of(struct wisp_source *source)
+{
+    return (struct perf_source *)(void *)source;
+}
+
+static void engage(struct perf_source *perf, enum wisp_gear gear)
+{
+    pthread_mutex_lock(&perf->engaging);
+    if (!perf->stopped)
+        wisp_perf_events_engage(&perf->events, gear);
+    perf->stopped = perf->stopped || gear == WISP_GEAR_COUNT;
+    pthread_mutex_unlock(&perf->engaging);
+}
+
+static void change_gear(struct perf_source *perf, enum wisp_gear gear)
+{
+    engage(perf, gear);
+    perf->gearbox.gear = gear;
+    perf->gearbox.repeat_at = wisp_now() + REPEAT_DELAY;
+}
+
+static bool start(struct wisp_source *source, const struct wisp_raw_sink *sink, struct wisp_error *error)
+{
+    struct perf_source *perf = perf_source_of(source);
+    const struct wisp_target *target = &perf->plan.sampling->target;
+    if (!wisp_drain_start(&perf->drain))
+        return wisp_fail_errno(error, "cannot start a thread");
+    if (target->kind == WISP_TARGET_PROCESS)
+        wisp_describe_process(target->pid, 0, sink);
+    else if (target->kind == WISP_TARGET_SYSTEM)
+        wisp_describe_all_processes(0, sink);
+    if (target->kind != WISP_TARGET_COMMAND)
+        change_gear(perf, WISP_GEAR_LONG);
+    return true;
+}
+
+static void deliver(void *context, struct wisp_bytes bytes)
+{
+    struct perf_source *perf = context;
+    struct wisp_perf_record *record = &perf->record;
+    struct wisp_raw_event *event = &record->event;
+    if (!wisp_perf_record_decode(&perf->plan.layout, bytes, record))
+        return;
+
+    const struct wisp_open_event *from = wisp_perf_events_find(&perf->events, record->id);
+    if (event->kind == WISP_RAW_SAMPLE) {
+        if (!from || wisp_perf_events_is_duplicate(&perf->events, from, event->tid, event->cpu))
+            return;
+        record->sample.source = from->source;
+        if (from->gear != perf->gearbox.gear && !perf->gearbox.repeat_at)
+            perf->gearbox.repeat_at = wisp_now() + REPEAT_DELAY;
+    } else if (event->kind == WISP_RAW_THROTTLE) {
+        event->lost.source = from ? from->source : 0;
+    } else if (event->kind == WISP_RAW_EXIT) {
+        wisp_perf_events_forget_thread(&perf->events, &perf->plan, &perf->rings, event->tid);
+    }
+    wisp_raw_send(&perf->client->sink, event);
+}
+
+static enum wisp_gear choose_gear(struct gearbox *gearbox, const struct wisp_perf_plan *plan,
+                                  const struct wisp_feedback *feedback)
+{
+    size_t short_copy = plan->copy_sizes[WISP_GEAR_SHORT];
+    size_t limit = gearbox->gear == WISP_GEAR_SHORT ? short_copy / 4 * 3 : short_copy / 2;
+    if (feedback->cut > 0 || feedback->deepest_need > limit)
+        gearbox->has_seen_deep_stacks = true;
+    if (gearbox->shallow_stacks < STACKS_BEFORE_SHORT_GEAR)
+        gearbox->shallow_stacks += feedback->stacks;
+    bool short_will_do = !gearbox->has_seen_deep_stacks && gearbox->shallow_stacks >= STACKS_BEFORE_SHORT_GEAR;
+    return short_will_do && plan->gear_count > WISP_GEAR_SHORT ? WISP_GEAR_SHORT : WISP_GEAR_LONG;
+}
+
+static void end_round(struct perf_source *perf)
+{
+    struct wisp_feedback feedback = {0};
+    perf->client->end_round(perf->client->context, &feedback);
+
+    uint64_t now = wisp_now();
+    if (feedback.wants_haste)
+        perf->hurry_until = now + HURRY_AFTER_CUT;
+    perf->drain.hurry = now < perf->hurry_until;
+
+    struct gearbox *gearbox = &perf->gearbox;
+    enum wisp_gear gear = choose_gear(gearbox, &perf->plan, &feedback);
+    if (gear != gearbox->gear) {
+        change_gear(perf, gear);
+    } else if (gearbox->repeat_at && now >= gearbox->repeat_at) {
+        engage(perf, gear);
+        gearbox->repeat_at = 0;
+    }
+}
+
+static void run(struct wisp_source *source, const struct wisp_source_client *client)
+{
+    struct perf_source *perf = perf_source_of(source);
+    struct wisp_perf_merge merge = {0};
+    struct wisp_buffer round = {0};
+    perf->client = client;
+    for (enum wisp_queue_result result = WISP_QUEUE_ITEM; result != WISP_QUEUE_CLOSED;) {
+        uint64_t deadline = perf->gearbox.repeat_at ? perf->gearbox.repeat_at : wisp_now() + LONGEST_ROUND;
+        round.size = 0;
+        result = wisp_queue_pop(&perf->drain.rounds, &round, deadline);
+        if (result != WISP_QUEUE_TIMEOUT && !wisp_perf_merge_round(&merge, &perf->plan.layout, &round, deliver, perf))
+            perf->drain.out_of_memory = true;
+        end_round(perf);
+    }
+    wisp_buffer_free(&round);
+    wisp_perf_merge_free(&merge);
+}
+
+static void stop(struct wisp_source *source)
+{
+    struct perf_source *perf = perf_source_of(source);
+    engage(perf, WISP_GEAR_COUNT);
+    wisp_drain_stop(&perf->drain);
+}
+
+static struct wisp_source_status status(struct wisp_source *source)
+{
+    struct perf_source *perf = perf_source_of(source);
+    bool whole_system = perf->plan.sampling->target.kind == WISP_TARGET_SYSTEM;
+    return (struct wisp_source_status){
+        .cpu_time = whole_system ? 0 : wisp_perf_events_cpu_time(&perf->events),
+        .cpu_time_is_rough = perf->events.may_overlap,
+        .longest_delay = perf->drain.longest_delay_ms * WISP_NS_PER_MS,
+        .was_held_up = perf->drain.was_held_up,
+        .out_of_memory = perf->drain.out_of_memory,
+        .buffer_size = perf->plan.ring_size,
+        .buffer_is_limited = perf->plan.ring_size < perf->planned_ring_size,
+        .longest_copy = perf->plan.copy_sizes[WISP_GEAR_LONG],
+        .has_monotonic_time = perf->plan.features & WISP_PERF_MONOTONIC_TIME,
+    };
+}
+
+static void close_source(struct wisp_source *source)
+{
+    struct perf_source *perf = perf_source_of(source);
+    wisp_drain_destroy(&perf->drain);
+    wisp_perf_events_close(&perf->events);
+    wisp_rings_close(&perf->rings);
+    pthread_mutex_destroy(&perf->engaging);
+    free(perf);
+}
+
+static void raise_to_hard_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(resource, &limit);
+    }
+}
+
+struct wisp_source *wisp_perf_source_open(struct wisp_sampling *sampling, struct wisp_findings *findings,
+                                          struct wisp_error *error)
+{
+    static const struct wisp_source_operations operations = {start, run, stop, status, close_source};
+    struct perf_source *perf = calloc(1, sizeof(*perf));
+    if (!perf) {
+        wisp_fail_memory(error);
+        return NULL;
+    }
+    perf->source.operations = &operations;
+    pthread_mutex_init(&perf->engaging, NULL);
+    wisp_drain_init(&perf->drain, &perf->rings, &perf->plan.layout);
+    raise_to_hard_limit(RLIMIT_NOFILE);
+    raise_to_hard_limit(RLIMIT_MEMLOCK);
+
+    struct utsname system = {0};
+    struct wisp_cpu_set cpus;
+    uname(&system);
+    wisp_cpu_set_online(&cpus);
+    wisp_perf_plan(&perf->plan, sampling, wisp_arch_of_machine(system.machine), wisp_cpu_set_count(&cpus),
+                   wisp_perf_probe_kernel, findings);
+    perf->planned_ring_size = perf->plan.ring_size;
+    if (wisp_rings_open(&perf->rings, &perf->plan, &cpus, error) &&
+        wisp_perf_events_open(&perf->events, &perf->plan, &perf->rings, error))
+        return &perf->source;
+    close_source(&perf->source);
+    return NULL;
+}

@@ -1,0 +1,85 @@
+/*
+ * What every live sample source is to the rest of wisprof.
+ *
+ * One thread opens, starts, stops and closes it. Another calls `run` once, which delivers raw events until the source
+ * has stopped and has no more.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "pmu/event.h"
+#include "recording/raw.h"
+#include "target/proc.h"
+
+enum {
+    WISP_MAX_EVENTS = 16
+};
+
+enum wisp_stack_mode {
+    WISP_STACKS_AUTO, /* unwound from copies */
+    WISP_STACKS_FP,   /* walked by the kernel */
+    WISP_STACKS_RAW,  /* as AUTO, and the copies are kept */
+    WISP_STACKS_NONE,
+    WISP_STACK_MODE_COUNT
+};
+
+/* As --stacks spells them; ends with NULL. */
+extern const char *const wisp_stack_mode_names[WISP_STACK_MODE_COUNT + 1];
+
+/* What to sample, and how. Samples of the event at index n have the source id n + 1. */
+struct wisp_sampling {
+    struct wisp_target target;
+    struct wisp_event events[WISP_MAX_EVENTS];
+    size_t event_count;
+    uint64_t frequency, period; /* one is 0 */
+    enum wisp_stack_mode stacks;
+    size_t buffer_size; /* for each CPU; 0 lets the source choose */
+    bool may_see_kernel;
+};
+
+/* How unwinding went since the last round, for a source that can adapt. */
+struct wisp_feedback {
+    uint32_t stacks;
+    uint32_t cut;        /* by the end of their copy */
+    bool wants_haste;    /* rounds should follow each other closely */
+    size_t deepest_need; /* the most bytes of a copy that a stack used */
+};
+
+struct wisp_source_client {
+    struct wisp_raw_sink sink;
+    /* Called after each batch of events, and every now and then when none come. */
+    void (*end_round)(void *context, struct wisp_feedback *feedback);
+    void *context;
+};
+
+struct wisp_source_status {
+    uint64_t cpu_time;       /* that the target has used since the start; 0 for the whole system */
+    bool cpu_time_is_rough;  /* some may have been counted twice */
+    uint64_t longest_delay;  /* for which the source wanted a CPU and had none */
+    bool was_held_up;        /* its client fell so far behind that it had to wait */
+    bool out_of_memory;      /* it dropped records that no count shows */
+    size_t buffer_size;      /* for each CPU */
+    bool buffer_is_limited;  /* by the locked-memory limit */
+    size_t longest_copy;     /* of a stack */
+    bool has_monotonic_time; /* else times are of a clock that only the kernel can read */
+};
+
+struct wisp_source;
+
+struct wisp_source_operations {
+    /* Reports what the target looks like now to `sink`, and starts sampling. A command's begins at its exec. */
+    bool (*start)(struct wisp_source *source, const struct wisp_raw_sink *sink, struct wisp_error *error);
+    void (*run)(struct wisp_source *source, const struct wisp_source_client *client);
+    void (*stop)(struct wisp_source *source);
+    /* Any thread may ask. */
+    struct wisp_source_status (*status)(struct wisp_source *source);
+    void (*close)(struct wisp_source *source);
+};
+
+struct wisp_source {
+    const struct wisp_source_operations *operations;
+};
+
+/* Lowers the rate or the kind of stacks in `sampling` if it must, with a finding. NULL on failure. */
+struct wisp_source *wisp_perf_source_open(struct wisp_sampling *sampling, struct wisp_findings *findings,
+                                          struct wisp_error *error);

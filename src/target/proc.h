@@ -1,0 +1,58 @@
+/* What /proc and the kernel tell of a live process. It may end at any moment, so every call here can fail. */
+#pragma once
+
+#include "base/system.h"
+#include "base/vector.h"
+
+enum {
+    WISP_TASK_NAME_SIZE = 64
+};
+
+enum wisp_target_kind {
+    WISP_TARGET_COMMAND,
+    WISP_TARGET_PROCESS,
+    WISP_TARGET_SYSTEM
+};
+
+/* What is to be measured. */
+struct wisp_target {
+    enum wisp_target_kind kind;
+    uint32_t pid; /* a command has not called exec yet */
+};
+
+struct wisp_ids {
+    uint32_t *items;
+    size_t count, capacity;
+};
+
+/* Each replaces the list, and returns false if there is none to be had. */
+bool wisp_list_processes(struct wisp_ids *pids);
+bool wisp_list_threads(uint32_t pid, struct wisp_ids *tids);
+
+struct wisp_task_status {
+    char name[WISP_TASK_NAME_SIZE];
+    char state; /* R, S, Z and so on */
+    bool is_kernel_thread;
+    unsigned thread_count;
+    unsigned realtime_priority; /* 0 unless it is scheduled in real time */
+};
+
+bool wisp_read_task_status(uint32_t pid, uint32_t tid, struct wisp_task_status *status);
+/* The process that a thread belongs to, or 0. */
+uint32_t wisp_process_of_thread(uint32_t tid);
+bool wisp_process_has_ended(uint32_t pid);
+/* The number after "NAME:" in /proc/PID/status, or -1. */
+long wisp_read_status_number(uint32_t pid, const char *name);
+
+struct wisp_proc_mapping {
+    uint64_t start, end, offset;
+    bool readable, executable;
+    struct wisp_file_identity file;
+    const char *path; /* empty for anonymous memory; valid during the visit */
+};
+
+bool wisp_visit_mappings(uint32_t pid, void (*visit)(void *context, const struct wisp_proc_mapping *mapping),
+                         void *context);
+
+/* Reads another process's memory without stopping it. Returns how many bytes came before the first gap. */
+size_t wisp_read_process_memory(uint32_t pid, uint64_t address, void *bytes, size_t size);
