@@ -1,0 +1,23 @@
+/* wisprof's commands. Each takes the arguments after its name, and returns the exit status. */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+    WISP_EXIT_FAILURE = 1,
+    WISP_EXIT_WRONG_CALL = 2,
+    WISP_EXIT_OWN_FAILURE = 125
+};
+
+#define WISP_DEFAULT_RECORDING "profile.wisp"
+
+int wisp_record_command(char *const *arguments);
+int wisp_report_command(char *const *arguments);
+int wisp_export_command(char *const *arguments);
+
+/* Prints the error, and returns the status. */
+static inline int wisp_complain(const struct wisp_error *error, int status)
+{
+    wisp_finding_print(stderr, &error->finding);
+    return status;
+}

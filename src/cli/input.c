@@ -1,0 +1,88 @@
+#include "cli/input.h"
+
+#include "cli/commands.h"
+#include "pipeline/load.h"
+
+enum {
+    PROCESS = 2 * WISP_FIRST_LONG_OPTION,
+    THREAD,
+    IMAGE,
+    CPU,
+    TIME
+};
+
+const struct wisp_option wisp_input_options[] = {
+    {'e', "event", "EVENT", "this event (default: the first with samples)"},
+    {PROCESS, "process", "PID|NAME", "only samples of this process"},
+    {THREAD, "thread", "TID|NAME", "only samples of this thread"},
+    {IMAGE, "image", "NAME", "only samples in this program or library"},
+    {CPU, "cpu", "LIST", "only samples on these CPUs, such as 0-3,6"},
+    {TIME, "time", "FROM..TO", "only samples between these seconds"},
+    {0},
+};
+
+static bool set_once(const char **field, const struct wisp_argument *argument, struct wisp_error *error)
+{
+    if (*field && argument->option)
+        return wisp_fail(error, "--%s is given twice; give it once", argument->option->name);
+    if (*field)
+        return wisp_fail(error, "both '%s' and '%s' are given; name one recording", *field, argument->value);
+    *field = argument->value;
+    return true;
+}
+
+bool wisp_input_take(struct wisp_input *input, const struct wisp_argument *argument, struct wisp_error *error)
+{
+    struct wisp_filters *filters = &input->filters;
+    struct wisp_cpu_set cpus = {0};
+    switch (argument->id) {
+    case 'e':
+        return set_once(&filters->event, argument, error);
+    case PROCESS:
+        return set_once(&filters->process, argument, error);
+    case THREAD:
+        return set_once(&filters->thread, argument, error);
+    case IMAGE:
+        return set_once(&filters->image, argument, error);
+    case CPU:
+        if (!wisp_cpu_set_parse(&cpus, argument->value))
+            return wisp_fail(error, "--cpu needs a list such as 1 or 0-3,6, not '%s'", argument->value);
+        return set_once(&filters->cpus, argument, error);
+    case TIME:
+        return set_once(&filters->time, argument, error) &&
+               wisp_parse_time_range(argument, &input->load.from, &input->load.to, error);
+    default:
+        return set_once(&input->path, argument, error);
+    }
+}
+
+bool wisp_input_load(struct wisp_input *input, struct wisp_error *error)
+{
+    if (!input->filters.time)
+        input->load.to = UINT64_MAX;
+    if (wisp_load_file(&input->profile, input->path ? input->path : WISP_DEFAULT_RECORDING, &input->load, error) &&
+        wisp_select(&input->selection, &input->profile, &input->filters, error))
+        return true;
+    wisp_selection_free(&input->selection);
+    wisp_profile_free(&input->profile);
+    input->selection = (struct wisp_selection){.profile = &input->profile, .event = WISP_NONE, .source = WISP_NONE};
+    return false;
+}
+
+int wisp_input_conclude(struct wisp_input *input, FILE *out, const struct wisp_error *error)
+{
+    struct wisp_error write_error;
+    if ((fflush(out) != 0 || ferror(out)) && !error) {
+        wisp_fail_errno(&write_error, "cannot write the result");
+        error = &write_error;
+    }
+    bool has_samples = input->selection.total.samples > 0;
+    if (has_samples && input->selection.findings.count > 0 && out == stdout && isatty(STDOUT_FILENO))
+        fputc('\n', stderr);
+    wisp_findings_print(stderr, &input->selection.findings);
+    wisp_selection_free(&input->selection);
+    wisp_profile_free(&input->profile);
+    if (error)
+        return wisp_complain(error, WISP_EXIT_FAILURE);
+    return has_samples ? EXIT_SUCCESS : WISP_EXIT_FAILURE;
+}

@@ -1,0 +1,71 @@
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+
+static const struct {
+    const char *name;
+    int (*run)(char *const *arguments);
+    const char *summary;
+} commands[] = {
+    {"record", wisp_record_command, "profile a command, a process or the whole system"},
+    {"report", wisp_report_command, "show where the time went"},
+    {"export", wisp_export_command, "write a recording for another tool"},
+};
+
+static void print_usage(FILE *out)
+{
+    fputs("wisprof tells you where a Linux system spends its time.\n\nusage: wisprof COMMAND [OPTIONS]\n\n", out);
+    for (size_t i = 0; i < WISP_COUNT_OF(commands); i++)
+        fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+    fputs("\nStart with:  wisprof record -- ./your-program && wisprof report\n"
+          "More on one: wisprof COMMAND --help\n",
+          out);
+}
+
+static int run_command(const char *name, char *const *arguments)
+{
+    struct wisp_suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < WISP_COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i].name) == 0)
+            return commands[i].run(arguments);
+        wisp_suggest(&suggestion, commands[i].name);
+    }
+    struct wisp_error error;
+    if (suggestion.best)
+        wisp_fail(&error, "unknown command '%s'; did you mean '%s'?", name, suggestion.best);
+    else
+        wisp_fail(&error, "unknown %s '%s'; try: wisprof --help", name[0] == '-' ? "option" : "command", name);
+    return wisp_complain(&error, WISP_EXIT_WRONG_CALL);
+}
+
+/* A closed standard stream's number must not go to a recording. The stand-ins close again when a command is run. */
+static void reserve_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/", O_RDONLY | O_CLOEXEC) < 0)
+            return;
+}
+
+int main(int count, char **arguments)
+{
+    static char error_buffer[BUFSIZ];
+    setvbuf(stderr, error_buffer, _IOLBF, sizeof(error_buffer)); /* whole lines, among a command's own */
+    reserve_standard_descriptors();
+    if (count < 2) {
+        print_usage(stderr);
+        return WISP_EXIT_WRONG_CALL;
+    }
+
+    const char *name = arguments[1];
+    if (strcmp(name, "help") == 0 && count > 2)
+        return run_command(arguments[2], (char *const[]){(char[]){"--help"}, NULL});
+    if (strcmp(name, "--version") == 0)
+        puts("wisprof " WISPROF_VERSION);
+    else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
+        print_usage(stdout);
+    else
+        return run_command(name, arguments + 2);
+    return EXIT_SUCCESS;
+}

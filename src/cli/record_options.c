@@ -1,0 +1,199 @@
+#include "cli/record_options.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+
+/* Just off a round number, so as not to sample in step with a program's own timers. */
+#define DEFAULT_FREQUENCY 999
+#define HIGHEST_FREQUENCY 1000000
+#define HIGHEST_PERIOD UINT64_C(1000000000000)
+#define HIGHEST_PRIORITY 99
+#define SMALLEST_BUFFER (16 * WISP_KIB)
+#define LARGEST_BUFFER (1024 * WISP_MIB)
+
+enum {
+    STACKS = WISP_FIRST_LONG_OPTION,
+    SOURCE,
+    STRICT,
+    BUFFER_SIZE,
+    REALTIME,
+    SYNC
+};
+
+static const struct wisp_option record_options[] = {
+    {'o', "output", "FILE", "write here; - is standard output"},
+    {'p', "pid", "PID", "profile a running process"},
+    {'a', "all-cpus", NULL, "profile the whole system"},
+    {'d', "duration", "SECONDS", "stop recording after this long"},
+    {'e', "event", "EVENT", "sample this event; repeat it for several"},
+    {'F', "frequency", "HZ", "samples a second (default: 999)"},
+    {'c', "count", "COUNT", "sample once in this many events instead"},
+    {STACKS, "stacks", "HOW", "auto (default), fp, raw or none"},
+    {SOURCE, "source", "NAME", "insist on pmu or clock"},
+    {STRICT, "strict", NULL, "never let CPU time stand in for -e cycles"},
+    {BUFFER_SIZE, "buffer-size", "SIZE", "the kernel's buffer for each CPU, such as 4M"},
+    {REALTIME, "realtime", "PRIORITY", "run the recorder in real time, from 1 to 99"},
+    {SYNC, "sync", "SECONDS", "sync this often (default: 1; 0: at the end)"},
+    {'q', "quiet", NULL, "print findings only"},
+    {0},
+};
+
+static const struct wisp_syntax syntax = {
+    .command = "record",
+    .usage = "[OPTIONS] (-- COMMAND... | -p PID | -a)",
+    .description = "Samples whole call stacks into " WISP_DEFAULT_RECORDING
+                   ", and keeps the previous file as\n" WISP_DEFAULT_RECORDING
+                   ".old. With -p or -a, a command only sets how long to record.\n"
+                   "Events: cycles, instructions, cache-misses, branch-misses, cpu-clock,\n"
+                   "page-faults, context-switches and others, or a number such as r57; add :u for\n"
+                   "user code only or :k for the kernel only.",
+    .examples = "  wisprof record -- python3 script.py\n"
+                "  wisprof record -p 1234 -d 10\n"
+                "  sudo wisprof record -a -d 5 -o system.wisp\n",
+    .tables = {record_options},
+    .ends_with_command = true,
+};
+
+static bool add_events(struct wisp_sampling *sampling, const char *list, struct wisp_error *error)
+{
+    for (const char *next = list;; next++) {
+        char name[2 * WISP_EVENT_NAME_SIZE];
+        size_t length = strcspn(next, ",");
+        wisp_copy_text(name, WISP_MIN(length + 1, sizeof(name)), next);
+        if (sampling->event_count == WISP_MAX_EVENTS)
+            return wisp_fail(error, "at most %d events can be sampled at once", WISP_MAX_EVENTS);
+        if (!wisp_event_parse(name, &sampling->events[sampling->event_count++], error))
+            return false;
+        next += length;
+        if (!*next)
+            return true;
+    }
+}
+
+static bool set_target(struct wisp_target *target, enum wisp_target_kind kind, struct wisp_error *error)
+{
+    if (target->kind != WISP_TARGET_COMMAND)
+        return wisp_fail(error, "give either one -p or -a, not several");
+    target->kind = kind;
+    return true;
+}
+
+static bool set_process(struct wisp_target *target, const struct wisp_argument *argument, struct wisp_error *error)
+{
+    uint64_t number = 0;
+    if (!set_target(target, WISP_TARGET_PROCESS, error) ||
+        !wisp_parse_whole_number(argument, 1, INT32_MAX, &number, error))
+        return false;
+    target->pid = wisp_process_of_thread((uint32_t)number);
+    return target->pid || wisp_fail(error, "there is no process %" PRIu64 "; find its number with ps or pidof", number);
+}
+
+static bool take_tuning(struct wisp_live_request *request, const struct wisp_argument *argument,
+                        struct wisp_error *error)
+{
+    static const char *const sources[] = {WISP_SOURCE_PMU, WISP_SOURCE_CLOCK, NULL};
+    unsigned choice = 0;
+    uint64_t number = 0;
+    bool is_valid = true;
+    switch (argument->id) {
+    case STACKS:
+        is_valid = wisp_parse_choice(argument, wisp_stack_mode_names, &choice, error);
+        request->sampling.stacks = choice;
+        break;
+    case SOURCE:
+        is_valid = wisp_parse_choice(argument, sources, &choice, error);
+        request->wishes.source = sources[choice];
+        break;
+    case STRICT:
+        request->wishes.strict = true;
+        break;
+    case BUFFER_SIZE:
+        return wisp_parse_size(argument, SMALLEST_BUFFER, LARGEST_BUFFER, &request->sampling.buffer_size, error);
+    case REALTIME:
+        is_valid = wisp_parse_whole_number(argument, 1, HIGHEST_PRIORITY, &number, error);
+        request->realtime_priority = (unsigned)number;
+        break;
+    default:
+        return wisp_parse_seconds(argument, &request->sync_interval, error);
+    }
+    return is_valid;
+}
+
+static bool take(void *context, const struct wisp_argument *argument, struct wisp_error *error)
+{
+    struct wisp_record_options *options = context;
+    struct wisp_sampling *sampling = &options->request.sampling;
+    switch (argument->id) {
+    case WISP_OPERAND:
+        options->command = argument->rest;
+        return true;
+    case 'o':
+        options->output_path = argument->value;
+        return true;
+    case 'q':
+        options->quiet = true;
+        return true;
+    case 'p':
+        return set_process(&sampling->target, argument, error);
+    case 'a':
+        return set_target(&sampling->target, WISP_TARGET_SYSTEM, error);
+    case 'd':
+        return wisp_parse_seconds(argument, &options->duration, error) &&
+               (options->duration > 0 || wisp_fail(error, "-d needs more than 0 seconds"));
+    case 'e':
+        return add_events(sampling, argument->value, error);
+    case 'F':
+        return wisp_parse_whole_number(argument, 1, HIGHEST_FREQUENCY, &sampling->frequency, error);
+    case 'c':
+        return wisp_parse_whole_number(argument, 1, HIGHEST_PERIOD, &sampling->period, error);
+    default:
+        return take_tuning(&options->request, argument, error);
+    }
+}
+
+static void describe_target(struct wisp_record_options *options)
+{
+    const struct wisp_target *target = &options->request.sampling.target;
+    char *text = options->target_text;
+    size_t size = sizeof(options->target_text);
+    struct wisp_task_status status = {0};
+    if (target->kind == WISP_TARGET_SYSTEM) {
+        snprintf(text, size, "all CPUs");
+    } else if (target->kind == WISP_TARGET_PROCESS) {
+        wisp_read_task_status(target->pid, target->pid, &status);
+        snprintf(text, size, "pid %" PRIu32 " (%s)", target->pid, status.name);
+    } else {
+        for (char *const *word = options->command; *word && strlen(text) + 1 < size; word++)
+            snprintf(text + strlen(text), size - strlen(text), "%s%s", word == options->command ? "" : " ", *word);
+    }
+    options->request.target_text = text;
+}
+
+static bool complete(struct wisp_record_options *options, struct wisp_error *error)
+{
+    struct wisp_sampling *sampling = &options->request.sampling;
+    if (sampling->target.kind == WISP_TARGET_COMMAND && !options->command)
+        return wisp_fail(error, "nothing to record; give a command (wisprof record -- ./program), -p PID or -a");
+    if (sampling->frequency && sampling->period)
+        return wisp_fail(error, "-F and -c both set the rate; give one of them");
+    if (strcmp(options->output_path, "-") == 0 && isatty(STDOUT_FILENO))
+        return wisp_fail(error, "a recording is no text for a terminal; send -o - to a file or a pipe");
+    if (!sampling->period && !sampling->frequency)
+        sampling->frequency = DEFAULT_FREQUENCY;
+    describe_target(options);
+    return true;
+}
+
+enum wisp_parse_result wisp_parse_record_options(char *const *arguments, struct wisp_record_options *options)
+{
+    *options = (struct wisp_record_options){.request.sync_interval = WISP_NS_PER_SECOND,
+                                            .output_path = WISP_DEFAULT_RECORDING};
+    enum wisp_parse_result result = wisp_parse_arguments(&syntax, arguments, take, options);
+    struct wisp_error error;
+    if (result != WISP_PARSED || complete(options, &error))
+        return result;
+    wisp_finding_print(stderr, &error.finding);
+    return WISP_WRONG_CALL;
+}

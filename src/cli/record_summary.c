@@ -1,0 +1,101 @@
+#include "cli/record_summary.h"
+
+#include "base/text.h"
+#include "cli/commands.h"
+
+enum {
+    LINE_SIZE = 80
+};
+
+static bool may_draw(void)
+{
+    const char *terminal = getenv("TERM");
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0) &&
+           (foreground <= 0 || foreground == getpgrp());
+}
+
+/* The cursor goes back to the line's start, so that what the command prints overwrites it rather than follows it. */
+static void draw(struct wisp_progress_line *line, const char *text)
+{
+    fprintf(stderr, "\r%-*s\r", (int)line->length, text);
+    fflush(stderr);
+    line->length = strlen(text);
+}
+
+void wisp_show_progress(struct wisp_progress_line *line, uint64_t elapsed, const struct wisp_tally *tally,
+                        bool has_stacks)
+{
+    if (!may_draw())
+        return;
+    char text[LINE_SIZE];
+    snprintf(text, sizeof(text), "wisprof: recording, %.1f s, %.26s samples", wisp_seconds(elapsed),
+             wisp_format_count(tally->samples).text);
+    if (has_stacks && tally->samples > 0)
+        snprintf(text + strlen(text), sizeof(text) - strlen(text), ", %.0f%% whole stacks",
+                 wisp_percent(tally->endings[WISP_ENDING_WHOLE], tally->samples));
+    if (tally->lost > 0)
+        snprintf(text + strlen(text), sizeof(text) - strlen(text), ", %.26s lost", wisp_format_count(tally->lost).text);
+    draw(line, text);
+}
+
+void wisp_clear_progress(struct wisp_progress_line *line)
+{
+    if (line->length > 0 && may_draw())
+        draw(line, "");
+}
+
+static void print_event(const struct wisp_live_result *result, size_t source)
+{
+    const struct wisp_event *event = &result->sampling.events[source - 1];
+    uint64_t samples = result->tally.samples_of[source];
+    fprintf(stderr, "wisprof: %s sample%s of %s%s%s", wisp_format_count(samples).text, samples == 1 ? "" : "s",
+            wisp_event_is_clock(event) ? "CPU time (" : "", event->name, wisp_event_is_clock(event) ? ")" : "");
+    if (samples > 1 && result->cpu_time > 0)
+        fprintf(stderr, ", %.0f Hz over %s on a CPU", (double)samples / wisp_seconds(result->cpu_time),
+                wisp_format_duration(result->cpu_time).text);
+    else
+        fprintf(stderr, " in %s", wisp_format_duration(result->duration).text);
+    fputc('\n', stderr);
+}
+
+static void print_quality(const struct wisp_live_result *result)
+{
+    const struct wisp_tally *tally = &result->tally;
+    fputs("  ", stderr);
+    if (result->sampling.stacks != WISP_STACKS_NONE && tally->samples > 0)
+        fprintf(stderr, "%.1f%% whole stacks, ", wisp_percent(tally->endings[WISP_ENDING_WHOLE], tally->samples));
+    if (tally->joined > 0)
+        fprintf(stderr, "%.1f%% joined, ", wisp_percent(tally->joined, tally->samples));
+    if (tally->throttled > 0)
+        fprintf(stderr, "throttled %s times, ", wisp_format_count(tally->throttled).text);
+    fprintf(stderr, "%s lost; %s written\n", wisp_format_count(tally->lost).text, wisp_format_size(result->bytes).text);
+}
+
+/* As one word for a shell. */
+static void print_quoted(const char *path)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,";
+    const char *quote = path[strspn(path, plain)] ? "'" : "";
+    WISP_SCOPED_MEMORY char *copy = strdup(path);
+    fprintf(stderr, " %s%s", quote, path[0] == '-' ? "./" : "");
+    for (char *rest = copy; rest;) {
+        wisp_text_print(stderr, strsep(&rest, "'"));
+        if (rest)
+            fputs("'\\''", stderr);
+    }
+    fputs(quote, stderr);
+}
+
+void wisp_print_summary(const struct wisp_live_result *result, const char *path)
+{
+    for (size_t source = 1; source <= result->sampling.event_count; source++)
+        print_event(result, source);
+    print_quality(result);
+    if (!path || result->tally.samples == 0)
+        return;
+    fputs("  next: wisprof report", stderr);
+    if (strcmp(path, WISP_DEFAULT_RECORDING) != 0)
+        print_quoted(path);
+    fputc('\n', stderr);
+}

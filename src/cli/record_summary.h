@@ -1,0 +1,17 @@
+/* What `record` tells on standard error: a line of progress on a terminal, and a summary at the end. */
+#pragma once
+
+#include "pipeline/live.h"
+
+/* Zero-initialise. */
+struct wisp_progress_line {
+    size_t length; /* of what is on the screen */
+};
+
+/* Draws nothing unless standard error is a terminal on which wisprof is in the foreground. */
+void wisp_show_progress(struct wisp_progress_line *line, uint64_t elapsed, const struct wisp_tally *tally,
+                        bool has_stacks);
+void wisp_clear_progress(struct wisp_progress_line *line);
+
+/* `path` is NULL if the recording went to no file that a report could read. */
+void wisp_print_summary(const struct wisp_live_result *result, const char *path);

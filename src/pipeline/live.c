@@ -1,0 +1,275 @@
+#include "pipeline/live.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <sys/utsname.h>
+
+#include "pipeline/verdicts.h"
+#include "target/command.h"
+
+#define PROGRESS_INTERVAL (400 * WISP_NS_PER_MS)
+#define PUBLISH_INTERVAL (100 * WISP_NS_PER_MS)
+
+struct wisp_live {
+    struct wisp_live_request request;
+    struct wisp_findings findings; /* those not yet given to the recording */
+    struct wisp_source *source;
+    struct wisp_writer *writer;
+    struct wisp_recorder *recorder;
+    pthread_t thread;
+    bool is_running;
+    uint64_t started_at, stopped_at;
+
+    /* The recorder's thread's, while it runs. */
+    uint64_t next_progress, next_publication;
+    uint64_t judged_losses;
+    unsigned rival_priority;
+
+    pthread_mutex_t publishing;
+    struct wisp_tally published;
+};
+
+/* The threads that are started afterwards inherit it. */
+static bool become_realtime(unsigned priority, struct wisp_error *error)
+{
+    struct sched_param parameters = {.sched_priority = (int)priority};
+    int failure = pthread_setschedparam(pthread_self(), SCHED_FIFO, &parameters);
+    if (failure == 0)
+        return true;
+    wisp_finding_init(&error->finding, WISP_NOT_PERMITTED, "cannot take real-time priority %u: %s", priority,
+                      strerror(failure));
+    wisp_finding_set_fix(&error->finding, "run wisprof with sudo, or raise ulimit -r to %u", priority);
+    return false;
+}
+
+struct wisp_live *wisp_live_open(const struct wisp_live_request *request, struct wisp_error *error)
+{
+    struct wisp_live *live = calloc(1, sizeof(*live));
+    if (!live) {
+        wisp_fail_memory(error);
+        return NULL;
+    }
+    live->request = *request;
+    pthread_mutex_init(&live->publishing, NULL);
+    struct wisp_sampling *sampling = &live->request.sampling;
+    if ((!request->realtime_priority || become_realtime(request->realtime_priority, error)) &&
+        wisp_choose_sampling(sampling, &request->wishes, &live->findings, error))
+        live->source = wisp_perf_source_open(sampling, &live->findings, error);
+    if (live->source)
+        return live;
+    wisp_live_close(live);
+    return NULL;
+}
+
+static void describe_number(struct wisp_writer *writer, const char *key, uint64_t number)
+{
+    char text[sizeof("18446744073709551615")];
+    snprintf(text, sizeof(text), "%" PRIu64, number);
+    wisp_writer_property(writer, key, text);
+}
+
+static void describe_machine(struct wisp_writer *writer)
+{
+    struct utsname system = {0};
+    uname(&system);
+    wisp_writer_property(writer, WISP_PROPERTY_HOST, system.nodename);
+    wisp_writer_property(writer, WISP_PROPERTY_KERNEL, system.release);
+    wisp_writer_property(writer, WISP_PROPERTY_MACHINE, system.machine);
+
+    struct wisp_cpu_set online;
+    char list[WISP_KIB];
+    wisp_cpu_set_online(&online);
+    wisp_cpu_set_format(&online, list, sizeof(list));
+    wisp_writer_property(writer, WISP_PROPERTY_CPUS, list);
+}
+
+static void describe_run(struct wisp_live *live, bool has_monotonic_time, uint64_t wall_time)
+{
+    struct wisp_writer *writer = live->writer;
+    const struct wisp_sampling *sampling = &live->request.sampling;
+    wisp_writer_property(writer, WISP_PROPERTY_VERSION, WISPROF_VERSION);
+    wisp_writer_property(writer, WISP_PROPERTY_TARGET, live->request.target_text);
+    wisp_writer_property(writer, WISP_PROPERTY_STACKS, wisp_stack_mode_names[sampling->stacks]);
+    wisp_writer_property(writer, WISP_PROPERTY_CLOCK, has_monotonic_time ? "monotonic" : "kernel");
+    describe_number(writer, WISP_PROPERTY_START_MONOTONIC, live->started_at);
+    describe_number(writer, WISP_PROPERTY_START_REALTIME, wall_time);
+    describe_machine(writer);
+
+    for (size_t i = 0; i < sampling->event_count; i++) {
+        const struct wisp_event *event = &sampling->events[i];
+        struct wisp_event_entry entry = {event->name,
+                                         wisp_event_is_clock(event) ? WISP_UNIT_NANOSECONDS : WISP_UNIT_EVENTS};
+        struct wisp_source_entry source = {.event = wisp_writer_event(writer, &entry),
+                                           .name = wisp_source_name_of(event),
+                                           .measured = event->name,
+                                           .period = sampling->period,
+                                           .frequency = sampling->frequency};
+        wisp_writer_source(writer, &source);
+    }
+    for (size_t i = 0; i < live->findings.count; i++)
+        wisp_writer_finding(writer, &live->findings.items[i]);
+    live->findings.count = 0;
+}
+
+static struct wisp_run_facts gather_facts(struct wisp_live *live, uint64_t now)
+{
+    struct timespec resolution = {0};
+    clock_getres(CLOCK_MONOTONIC, &resolution);
+    return (struct wisp_run_facts){
+        .sampling = &live->request.sampling,
+        .tally = wisp_recorder_tally(live->recorder),
+        .source = live->source->operations->status(live->source),
+        .duration = now - live->started_at,
+        .own_priority = live->request.realtime_priority,
+        .rival_priority = live->rival_priority,
+        .timer_resolution = wisp_timespec_ns(resolution),
+    };
+}
+
+static void store_state(struct wisp_live *live, const struct wisp_run_facts *facts)
+{
+    for (size_t i = 0; i < live->findings.count; i++)
+        wisp_recorder_finding(live->recorder, &live->findings.items[i]);
+    live->findings.count = 0;
+    wisp_recorder_progress(live->recorder, &(struct wisp_progress){facts->duration, facts->source.cpu_time});
+}
+
+/* Losses are judged as they happen, so that a recording which is cut short still says why. */
+static void store_progress(struct wisp_live *live, uint64_t now)
+{
+    struct wisp_run_facts facts = gather_facts(live, now);
+    uint64_t losses = facts.tally->lost + facts.tally->throttled;
+    if (losses != live->judged_losses)
+        wisp_judge_losses(&facts, &live->findings);
+    live->judged_losses = losses;
+    store_state(live, &facts);
+}
+
+static void look_for_rival(struct wisp_live *live, const struct wisp_tally *tally)
+{
+    struct wisp_task_status status;
+    if (tally->lost > live->published.lost && tally->pid_before_loss != (uint32_t)getpid() &&
+        wisp_read_task_status(tally->pid_before_loss, tally->tid_before_loss, &status))
+        live->rival_priority = WISP_MAX(live->rival_priority, status.realtime_priority);
+}
+
+static void publish(struct wisp_live *live)
+{
+    const struct wisp_tally *tally = wisp_recorder_tally(live->recorder);
+    look_for_rival(live, tally);
+    pthread_mutex_lock(&live->publishing);
+    live->published = *tally;
+    pthread_mutex_unlock(&live->publishing);
+}
+
+static void end_round(void *context, struct wisp_feedback *feedback)
+{
+    struct wisp_live *live = context;
+    uint64_t now = wisp_now();
+    if (now >= live->next_publication) {
+        publish(live);
+        live->next_publication = now + PUBLISH_INTERVAL;
+    }
+    if (now >= live->next_progress) {
+        store_progress(live, now);
+        live->next_progress = now + PROGRESS_INTERVAL;
+    }
+    wisp_recorder_end_round(live->recorder, feedback);
+}
+
+static void *run(void *argument)
+{
+    struct wisp_live *live = argument;
+    struct wisp_source_client client = {wisp_recorder_sink(live->recorder), end_round, live};
+    live->source->operations->run(live->source, &client);
+    publish(live);
+    return NULL;
+}
+
+bool wisp_live_start(struct wisp_live *live, int output_fd, struct wisp_error *error)
+{
+    live->writer = wisp_writer_new(output_fd);
+    if (!live->writer)
+        return wisp_fail_memory(error);
+    bool has_monotonic_time = live->source->operations->status(live->source).has_monotonic_time;
+    live->started_at = wisp_now();
+    live->next_progress = live->started_at + PROGRESS_INTERVAL;
+    uint64_t wall_time = wisp_clock_ns(CLOCK_REALTIME);
+    describe_run(live, has_monotonic_time, wall_time);
+
+    struct wisp_recorder_settings settings = {
+        .stacks = live->request.sampling.stacks,
+        .sync_interval = live->request.sync_interval,
+        .start_time = has_monotonic_time ? live->started_at : 0,
+        .start_wall_time = has_monotonic_time ? wall_time : 0,
+    };
+    live->recorder = wisp_recorder_start(live->writer, &settings);
+    if (!live->recorder)
+        return wisp_fail_errno(error, "cannot start the recorder");
+    struct wisp_raw_sink sink = wisp_recorder_sink(live->recorder);
+    if (!live->source->operations->start(live->source, &sink, error))
+        return false;
+    live->is_running = wisp_start_thread(&live->thread, run, live);
+    return live->is_running || wisp_fail_errno(error, "cannot start a thread");
+}
+
+struct wisp_tally wisp_live_tally(struct wisp_live *live)
+{
+    pthread_mutex_lock(&live->publishing);
+    struct wisp_tally tally = live->published;
+    pthread_mutex_unlock(&live->publishing);
+    return tally;
+}
+
+bool wisp_live_has_failed(const struct wisp_live *live)
+{
+    return wisp_recorder_has_failed(live->recorder);
+}
+
+void wisp_live_stop(struct wisp_live *live)
+{
+    if (!live->is_running)
+        return;
+    live->stopped_at = wisp_now();
+    live->source->operations->stop(live->source);
+    pthread_join(live->thread, NULL);
+    live->is_running = false;
+}
+
+void wisp_live_finish(struct wisp_live *live, const struct wisp_command *command, struct wisp_live_result *result)
+{
+    struct wisp_run_facts facts = gather_facts(live, live->stopped_at);
+    if (command) {
+        char status[sizeof("-2147483648")];
+        snprintf(status, sizeof(status), "%d", command->exit_status);
+        wisp_recorder_property(live->recorder, WISP_PROPERTY_EXIT_STATUS, status);
+        facts.command_cpu_time = command->cpu_time;
+    }
+    wisp_judge_run(&facts, &live->findings);
+    store_state(live, &facts);
+
+    result->sampling = live->request.sampling;
+    result->tally = *facts.tally;
+    result->duration = facts.duration;
+    result->cpu_time = facts.source.cpu_time_is_rough ? 0 : facts.source.cpu_time;
+    result->write_failure = wisp_recorder_finish(live->recorder);
+    live->recorder = NULL;
+    if (!result->write_failure && facts.source.out_of_memory)
+        result->write_failure = ENOMEM;
+    result->findings = *wisp_writer_findings(live->writer);
+    result->bytes = wisp_writer_bytes_written(live->writer);
+}
+
+void wisp_live_close(struct wisp_live *live)
+{
+    if (!live)
+        return;
+    wisp_live_stop(live);
+    if (live->source)
+        live->source->operations->close(live->source);
+    if (live->recorder)
+        wisp_recorder_finish(live->recorder);
+    wisp_writer_free(live->writer);
+    pthread_mutex_destroy(&live->publishing);
+    free(live);
+}

@@ -1,0 +1,42 @@
+/*
+ * A live run: it wires the chosen source through the recorder to a descriptor, on threads of its own. One thread opens,
+ * starts, stops and finishes it; a command is released between the start and the stop.
+ */
+#pragma once
+
+#include "ladder/choose.h"
+#include "recorder/recorder.h"
+
+struct wisp_live_request {
+    struct wisp_sampling sampling;
+    struct wisp_wishes wishes;
+    const char *target_text; /* for people */
+    uint64_t sync_interval;
+    unsigned realtime_priority; /* 0 for none */
+};
+
+struct wisp_live_result {
+    struct wisp_sampling sampling; /* as it was done */
+    struct wisp_tally tally;
+    struct wisp_findings findings;
+    uint64_t duration, cpu_time, bytes;
+    int write_failure; /* an errno, or 0 */
+};
+
+struct wisp_live;
+
+/* Does all that can be refused, so that no file need be made for a run that cannot be. NULL on failure. */
+struct wisp_live *wisp_live_open(const struct wisp_live_request *request, struct wisp_error *error);
+bool wisp_live_start(struct wisp_live *live, int output_fd, struct wisp_error *error);
+
+/* The counts of a moment ago. */
+struct wisp_tally wisp_live_tally(struct wisp_live *live);
+bool wisp_live_has_failed(const struct wisp_live *live);
+
+/* Stops sampling, and waits until every sample is unwound. */
+void wisp_live_stop(struct wisp_live *live);
+/* Judges the run and completes the recording. `command` is NULL unless there was one and it has been reaped. */
+struct wisp_command;
+void wisp_live_finish(struct wisp_live *live, const struct wisp_command *command, struct wisp_live_result *result);
+/* At any stage. */
+void wisp_live_close(struct wisp_live *live);

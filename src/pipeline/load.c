@@ -1,0 +1,49 @@
+#include "pipeline/load.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+
+#include "base/text.h"
+
+/* Suggests a recording beside the missing one: the nearest in name, or else any. */
+static bool fail_missing(const char *path, struct wisp_error *error)
+{
+    const char *name = wisp_base_name(path);
+    int folder_length = (int)(name - path);
+    char folder_path[PATH_MAX];
+    snprintf(folder_path, sizeof(folder_path), "%.*s.", folder_length, path);
+
+    char best[NAME_MAX + 1] = "";
+    struct wisp_suggestion suggestion = {.typed = name};
+    DIR *folder = opendir(folder_path);
+    for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));) {
+        if (!wisp_ends_with(entry->d_name, ".wisp"))
+            continue;
+        wisp_suggest(&suggestion, entry->d_name);
+        if (!*best || suggestion.best == entry->d_name) {
+            wisp_copy_text(best, sizeof(best), entry->d_name);
+            suggestion.best = suggestion.best ? best : NULL;
+        }
+    }
+    if (folder)
+        closedir(folder);
+    if (*best)
+        return wisp_fail(error, "%s does not exist; did you mean %.*s%s?", path, folder_length, path, best);
+    return wisp_fail(error, "%s does not exist; make a recording with: wisprof record -- COMMAND", path);
+}
+
+bool wisp_load_file(struct wisp_profile *profile, const char *path, const struct wisp_load_options *options,
+                    struct wisp_error *error)
+{
+    if (strcmp(path, "-") == 0)
+        return wisp_profile_load(profile, STDIN_FILENO, "standard input", options, error);
+    WISP_SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0)
+        return wisp_profile_load(profile, fd, path, options, error);
+    if (errno == ENOENT)
+        return fail_missing(path, error);
+    if (errno == EACCES)
+        return wisp_fail(error, "cannot read %s: only the user who made a recording may; use sudo, or chown it", path);
+    return wisp_fail_errno(error, "cannot open %s", path);
+}

@@ -1,0 +1,282 @@
+/* Sums each segment's samples under the segment's own ids, and translates the sums at its end, when joins are final. */
+#include "profile/tables.h"
+
+/* Amounts by source, thread, CPU, stack and one more number. */
+struct sum {
+    uint32_t source, thread, cpu, stack, extra;
+    struct wisp_amount amount;
+};
+
+struct sums {
+    WISP_VECTOR(struct sum) all;
+    struct wisp_map contexts, by_stack;
+};
+
+/* The profile's index for each id of the segment, plus one; 0 until it is needed. */
+struct translation {
+    uint32_t *images, *functions, *frames, *stacks;
+};
+
+struct loader {
+    struct wisp_tables tables;
+    const struct wisp_load_options *options;
+    struct wisp_error *error;
+    const struct wisp_segment *segment;
+    struct translation known;
+    struct sums of_segment; /* `extra` is the join */
+    struct sums of_profile; /* `extra` is the reach */
+    WISP_VECTOR(uint32_t) path;
+};
+
+static bool add_to_sums(struct sums *sums, const struct sum *added)
+{
+    uint64_t thread_and_cpu = (uint64_t)added->cpu << 32 | added->thread;
+    uint32_t context = wisp_map_get(&sums->contexts, thread_and_cpu, added->source);
+    if (!context) {
+        context = sums->contexts.count + 1;
+        if (!wisp_map_put(&sums->contexts, thread_and_cpu, added->source, context))
+            return false;
+    }
+    uint64_t stack_and_extra = (uint64_t)added->extra << 32 | added->stack;
+    uint32_t number = wisp_map_get(&sums->by_stack, stack_and_extra, context);
+    if (!number)
+        return WISP_PUSH(&sums->all, *added) &&
+               wisp_map_put(&sums->by_stack, stack_and_extra, context, (uint32_t)sums->all.count);
+    wisp_amount_add(&sums->all.items[number - 1].amount, added->amount);
+    return true;
+}
+
+static void free_sums(struct sums *sums)
+{
+    WISP_FREE_VECTOR(&sums->all);
+    wisp_map_free(&sums->contexts);
+    wisp_map_free(&sums->by_stack);
+}
+
+static bool in_range(const struct loader *loader, uint64_t time)
+{
+    return time >= loader->options->from && time < loader->options->to;
+}
+
+static bool take_sample(void *context, const struct wisp_segment *segment, const struct wisp_sample *sample)
+{
+    (void)segment;
+    struct loader *loader = context;
+    struct wisp_profile *profile = loader->tables.profile;
+    uint64_t time = sample->timeless ? 0 : sample->time;
+    profile->duration = WISP_MAX(profile->duration, time);
+    if (!in_range(loader, time)) {
+        profile->samples_out_of_range += sample->count;
+        return true;
+    }
+    struct sum sum = {sample->source, sample->thread, sample->cpu,
+                      sample->stack,  sample->join,   {sample->count, sample->weight}};
+    return add_to_sums(&loader->of_segment, &sum) || wisp_fail_memory(loader->error);
+}
+
+static uint32_t translate_image(struct loader *loader, uint32_t id)
+{
+    if (!loader->known.images[id])
+        loader->known.images[id] = wisp_tables_image(&loader->tables, &loader->segment->images.items[id]) + 1;
+    return loader->known.images[id] - 1;
+}
+
+static uint32_t translate_function(struct loader *loader, const struct wisp_frame_entry *frame)
+{
+    uint32_t image = translate_image(loader, frame->image);
+    if (image == WISP_NONE)
+        return WISP_NONE;
+    if (!frame->function)
+        return wisp_tables_function(&loader->tables, image, NULL);
+    uint32_t *known = &loader->known.functions[frame->function];
+    if (!*known)
+        *known = wisp_tables_function(&loader->tables, image, &loader->segment->functions.items[frame->function]) + 1;
+    return *known - 1;
+}
+
+static uint32_t translate_frame(struct loader *loader, uint32_t id)
+{
+    const struct wisp_frame_entry *frame = &loader->segment->frames.items[id];
+    if (!loader->known.frames[id])
+        loader->known.frames[id] =
+            wisp_tables_frame(&loader->tables, translate_function(loader, frame), frame->offset, frame->flags) + 1;
+    return loader->known.frames[id] - 1;
+}
+
+/* Lists a stack's entries from the innermost, up to its root or, if asked, to one that is translated already. */
+static bool trace_path(struct loader *loader, uint32_t *id, bool stop_at_known)
+{
+    loader->path.count = 0;
+    for (; *id >= WISP_ENDING_LIMIT && !(stop_at_known && loader->known.stacks[*id]);
+         *id = loader->segment->stacks.items[*id].parent)
+        if (!WISP_PUSH(&loader->path, *id))
+            return false;
+    return true;
+}
+
+static uint32_t extend_by_path(struct loader *loader, uint32_t stack, bool remember)
+{
+    for (size_t i = loader->path.count; i > 0; i--) {
+        uint32_t id = loader->path.items[i - 1];
+        stack =
+            wisp_tables_stack(&loader->tables, stack, translate_frame(loader, loader->segment->stacks.items[id].frame));
+        if (stack == WISP_NONE)
+            break;
+        if (remember)
+            loader->known.stacks[id] = stack + 1;
+    }
+    return stack;
+}
+
+static uint32_t add_mark(struct loader *loader, uint32_t parent, const char *name)
+{
+    return wisp_tables_stack(&loader->tables, parent, wisp_tables_mark(&loader->tables, name));
+}
+
+static uint32_t translate_stack(struct loader *loader, uint32_t id)
+{
+    bool is_empty = id < WISP_ENDING_LIMIT;
+    if (!trace_path(loader, &id, true))
+        return WISP_NONE;
+    if (id >= WISP_ENDING_LIMIT)
+        return extend_by_path(loader, loader->known.stacks[id] - 1, true);
+    if (id <= WISP_ENDING_FLAT && !is_empty)
+        return extend_by_path(loader, WISP_NONE, true);
+    uint32_t mark = add_mark(loader, WISP_NONE, WISP_TRUNCATED_MARK);
+    return mark == WISP_NONE ? WISP_NONE : extend_by_path(loader, mark, true);
+}
+
+static uint32_t translate_joined_stack(struct loader *loader, uint32_t outer, uint32_t inner)
+{
+    uint32_t stack = translate_stack(loader, outer);
+    if (stack != WISP_NONE)
+        stack = add_mark(loader, stack, WISP_JOINED_MARK);
+    return stack != WISP_NONE && trace_path(loader, &inner, false) ? extend_by_path(loader, stack, false) : WISP_NONE;
+}
+
+static enum wisp_reach reach_of(const struct wisp_segment *segment, uint32_t stack, uint32_t join)
+{
+    unsigned ending = stack < WISP_ENDING_LIMIT ? WISP_ENDING_NO_STACK : segment->stacks.items[stack].ending;
+    if (ending <= WISP_ENDING_FLAT)
+        return ending == WISP_ENDING_WHOLE ? WISP_REACH_WHOLE : WISP_REACH_FLAT;
+    return wisp_segment_outer_stack(segment, join) ? WISP_REACH_JOINED : WISP_REACH_CUT;
+}
+
+static bool translate_sum(struct loader *loader, const struct sum *own, const uint32_t *sources, uint32_t *threads)
+{
+    const struct wisp_segment *segment = loader->segment;
+    if (!threads[own->thread])
+        threads[own->thread] = wisp_tables_thread(&loader->tables, &segment->threads.items[own->thread]) + 1;
+    struct sum sum = {
+        .source = sources[own->source],
+        .thread = threads[own->thread] - 1,
+        .cpu = own->cpu,
+        .extra = reach_of(segment, own->stack, own->extra),
+        .amount = own->amount,
+    };
+    sum.stack = sum.extra == WISP_REACH_JOINED
+                    ? translate_joined_stack(loader, wisp_segment_outer_stack(segment, own->extra), own->stack)
+                    : translate_stack(loader, own->stack);
+    return sum.thread != WISP_NONE && sum.stack != WISP_NONE && add_to_sums(&loader->of_profile, &sum);
+}
+
+static uint32_t *new_ids(size_t count)
+{
+    return calloc(count + 1, sizeof(uint32_t));
+}
+
+static bool translate_segment(struct loader *loader, const struct wisp_segment *segment)
+{
+    WISP_SCOPED_MEMORY uint32_t *sources = new_ids(segment->sources.count);
+    WISP_SCOPED_MEMORY uint32_t *threads = new_ids(segment->threads.count);
+    WISP_SCOPED_MEMORY uint32_t *images = new_ids(segment->images.count);
+    WISP_SCOPED_MEMORY uint32_t *functions = new_ids(segment->functions.count);
+    WISP_SCOPED_MEMORY uint32_t *frames = new_ids(segment->frames.count);
+    WISP_SCOPED_MEMORY uint32_t *stacks = new_ids(segment->stacks.count);
+    bool had_memory = sources && threads && images && functions && frames && stacks;
+    loader->segment = segment;
+    loader->known = (struct translation){images, functions, frames, stacks};
+
+    /* Every source, so that an event with no samples is listed too. */
+    for (uint32_t id = 1; had_memory && id < segment->sources.count; id++) {
+        if (segment->sources.items[id].name) {
+            sources[id] = wisp_tables_source(&loader->tables, segment, id);
+            had_memory = sources[id] != WISP_NONE;
+        }
+    }
+    for (size_t i = 0; had_memory && i < loader->of_segment.all.count; i++)
+        had_memory = translate_sum(loader, &loader->of_segment.all.items[i], sources, threads);
+    loader->known = (struct translation){0};
+    return had_memory;
+}
+
+static bool end_segment(void *context, const struct wisp_segment *segment)
+{
+    struct loader *loader = context;
+    struct wisp_profile *profile = loader->tables.profile;
+    WISP_FOR_EACH (loss, &segment->losses) {
+        if (in_range(loader, loss->time)) {
+            profile->lost += loss->lost;
+            profile->throttled += loss->throttled;
+        }
+    }
+    bool had_memory = translate_segment(loader, segment);
+    free_sums(&loader->of_segment);
+    return had_memory || wisp_fail_memory(loader->error);
+}
+
+/* A source lasts until the next one of its event takes over. They are listed in that order. */
+static bool close_sources(struct wisp_profile *profile)
+{
+    WISP_SCOPED_MEMORY uint64_t *ends = malloc((profile->events.count + 1) * sizeof(*ends));
+    if (!ends)
+        return false;
+    for (size_t i = 0; i < profile->events.count; i++)
+        ends[i] = profile->duration;
+    for (size_t i = profile->sources.count; i > 0; i--) {
+        struct wisp_profile_source *source = &profile->sources.items[i - 1];
+        source->to = ends[source->event];
+        ends[source->event] = source->from;
+    }
+    return true;
+}
+
+static bool complete(struct loader *loader)
+{
+    struct wisp_profile *profile = loader->tables.profile;
+    profile->duration = WISP_MAX(profile->duration, profile->overview.progress.time);
+    if (!close_sources(profile) || !WISP_RESERVE(&profile->cells, loader->of_profile.all.count))
+        return wisp_fail_memory(loader->error);
+    WISP_FOR_EACH (sum, &loader->of_profile.all)
+        profile->cells.items[profile->cells.count++] =
+            (struct wisp_cell){sum->source, sum->thread, sum->cpu, sum->stack, sum->extra, sum->amount};
+    return true;
+}
+
+bool wisp_profile_load(struct wisp_profile *profile, int fd, const char *name, const struct wisp_load_options *options,
+                       struct wisp_error *error)
+{
+    struct loader loader = {.tables.profile = profile, .options = options, .error = error};
+    const struct wisp_reader_callbacks callbacks = {take_sample, end_segment, &loader};
+    bool loaded = wisp_read_recording(fd, name, &callbacks, &profile->overview, error);
+    wisp_tables_free(&loader.tables);
+    loaded = loaded && complete(&loader);
+    free_sums(&loader.of_segment);
+    free_sums(&loader.of_profile);
+    WISP_FREE_VECTOR(&loader.path);
+    return loaded;
+}
+
+void wisp_profile_free(struct wisp_profile *profile)
+{
+    wisp_overview_free(&profile->overview);
+    WISP_FREE_VECTOR(&profile->events);
+    WISP_FREE_VECTOR(&profile->sources);
+    WISP_FREE_VECTOR(&profile->threads);
+    WISP_FREE_VECTOR(&profile->images);
+    WISP_FREE_VECTOR(&profile->functions);
+    WISP_FREE_VECTOR(&profile->frames);
+    WISP_FREE_VECTOR(&profile->stacks);
+    WISP_FREE_VECTOR(&profile->cells);
+    wisp_interner_free(&profile->strings);
+}

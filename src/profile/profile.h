@@ -1,0 +1,113 @@
+/*
+ * A loaded profile: the samples of a recording, summed by event, thread, CPU and stack.
+ *
+ * Its tables span all segments. Each is indexed from 0, and its strings last as long as the profile. The marks of a cut
+ * or joined stack are functions like any other, in no image.
+ */
+#pragma once
+
+#include "recording/reader.h"
+
+#define WISP_NONE UINT32_MAX
+
+struct wisp_amount {
+    uint64_t samples, weight;
+};
+
+static inline void wisp_amount_add(struct wisp_amount *sum, struct wisp_amount amount)
+{
+    sum->samples += amount.samples;
+    sum->weight += amount.weight;
+}
+
+struct wisp_profile_event {
+    const char *name;
+    enum wisp_unit unit;
+};
+
+struct wisp_profile_source {
+    uint32_t event;
+    const char *name, *measured;
+    uint64_t from, to;
+};
+
+struct wisp_profile_image {
+    struct wisp_image_entry entry;
+    const char *name; /* the base name */
+};
+
+struct wisp_profile_function {
+    uint32_t image;   /* WISP_NONE for a mark */
+    const char *name; /* readable; equal names are the same pointer */
+    bool has_symbol;
+};
+
+struct wisp_profile_frame {
+    uint32_t function;
+    uint8_t flags;
+    uint64_t offset;
+};
+
+enum wisp_reach {
+    WISP_REACH_WHOLE,
+    WISP_REACH_JOINED,
+    WISP_REACH_CUT,
+    WISP_REACH_FLAT,
+    WISP_REACH_COUNT
+};
+
+/* A stack comes after its parent. */
+struct wisp_profile_stack {
+    uint32_t parent; /* WISP_NONE for the outermost frame */
+    uint32_t frame;
+};
+
+/* All samples that agree in these. */
+struct wisp_cell {
+    uint32_t source, thread, cpu, stack;
+    enum wisp_reach reach;
+    struct wisp_amount amount;
+};
+
+struct wisp_profile {
+    struct wisp_overview overview;
+    WISP_VECTOR(struct wisp_profile_event) events;
+    WISP_VECTOR(struct wisp_profile_source) sources;
+    WISP_VECTOR(struct wisp_thread_entry) threads;
+    WISP_VECTOR(struct wisp_profile_image) images;
+    WISP_VECTOR(struct wisp_profile_function) functions;
+    WISP_VECTOR(struct wisp_profile_frame) frames;
+    WISP_VECTOR(struct wisp_profile_stack) stacks;
+    WISP_VECTOR(struct wisp_cell) cells;
+    uint64_t duration;
+    uint64_t lost, throttled;
+    uint64_t samples_out_of_range;
+    struct wisp_interner strings;
+};
+
+struct wisp_load_options {
+    /* Only samples from `from` up to but not including `to` are loaded. */
+    uint64_t from, to;
+};
+
+/* Reads a .wisp recording into a zeroed profile. Free it even after a failure. */
+bool wisp_profile_load(struct wisp_profile *profile, int fd, const char *name, const struct wisp_load_options *options,
+                       struct wisp_error *error);
+void wisp_profile_free(struct wisp_profile *profile);
+
+static inline uint32_t wisp_stack_function(const struct wisp_profile *profile, uint32_t stack)
+{
+    return profile->frames.items[profile->stacks.items[stack].frame].function;
+}
+
+static inline uint32_t wisp_stack_image(const struct wisp_profile *profile, uint32_t stack)
+{
+    return profile->functions.items[wisp_stack_function(profile, stack)].image;
+}
+
+/* The base name of a function's image; empty for a mark. */
+static inline const char *wisp_function_image_name(const struct wisp_profile *profile, uint32_t function)
+{
+    uint32_t image = profile->functions.items[function].image;
+    return image == WISP_NONE ? "" : profile->images.items[image].name;
+}

@@ -1,0 +1,83 @@
+#include "profile/rows.h"
+
+const char *const wisp_grouping_names[WISP_GROUPING_COUNT + 1] = {
+    [WISP_BY_FUNCTION] = "function", [WISP_BY_IMAGE] = "image", [WISP_BY_THREAD] = "thread",
+    [WISP_BY_PROCESS] = "process",   [WISP_BY_CPU] = "cpu",
+};
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct wisp_row *a = left;
+    const struct wisp_row *b = right;
+    if (a->self.weight != b->self.weight)
+        return WISP_COMPARE(b->self.weight, a->self.weight);
+    if (a->total.weight != b->total.weight)
+        return WISP_COMPARE(b->total.weight, a->total.weight);
+    return WISP_COMPARE(a->item, b->item);
+}
+
+static bool group_by_code(const struct wisp_selection *selection, enum wisp_grouping grouping, struct wisp_rows *rows)
+{
+    const struct wisp_profile *profile = selection->profile;
+    uint32_t (*item_of)(const struct wisp_profile *, uint32_t) =
+        grouping == WISP_BY_IMAGE ? wisp_stack_image : wisp_stack_function;
+    size_t count = grouping == WISP_BY_IMAGE ? profile->images.count : profile->functions.count;
+    WISP_SCOPED_MEMORY uint32_t *counted_for = calloc(count + 1, sizeof(uint32_t)); /* the last stack, plus one */
+    rows->items = calloc(count + 1, sizeof(struct wisp_row));
+    if (!counted_for || !rows->items)
+        return false;
+
+    for (uint32_t leaf = 0; leaf < selection->of_stack.count; leaf++) {
+        struct wisp_amount amount = selection->of_stack.items[leaf];
+        for (uint32_t stack = leaf; amount.samples > 0 && stack != WISP_NONE;
+             stack = profile->stacks.items[stack].parent) {
+            uint32_t item = item_of(profile, stack);
+            if (item == WISP_NONE || counted_for[item] == leaf + 1)
+                continue;
+            counted_for[item] = leaf + 1;
+            rows->items[item].item = item;
+            wisp_amount_add(&rows->items[item].total, amount);
+            if (stack == leaf)
+                wisp_amount_add(&rows->items[item].self, amount);
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        if (rows->items[i].total.samples > 0)
+            rows->items[rows->count++] = rows->items[i];
+    return true;
+}
+
+static bool group_by_task(const struct wisp_selection *selection, enum wisp_grouping grouping, struct wisp_rows *rows)
+{
+    struct wisp_map places = {0};
+    bool had_memory = true;
+    WISP_FOR_EACH (cell, &selection->cells) {
+        /* Equal names are the same pointer. A process that execs another program gets a row under each name. */
+        const struct wisp_thread_entry *thread = &selection->profile->threads.items[cell->thread];
+        uint64_t name = (uintptr_t)(grouping == WISP_BY_THREAD ? thread->name : thread->process_name);
+        uint32_t id = grouping == WISP_BY_THREAD ? thread->tid : thread->pid;
+        struct wisp_row row = {.item = cell->thread};
+        if (grouping == WISP_BY_CPU) {
+            name = 0;
+            id = row.item = cell->cpu;
+        }
+        if (!wisp_map_get(&places, name, id))
+            had_memory = WISP_PUSH(rows, row) && wisp_map_put(&places, name, id, (uint32_t)rows->count);
+        if (!had_memory)
+            break;
+        struct wisp_row *sum = &rows->items[wisp_map_get(&places, name, id) - 1];
+        wisp_amount_add(&sum->self, cell->amount);
+        sum->total = sum->self;
+    }
+    wisp_map_free(&places);
+    return had_memory;
+}
+
+bool wisp_make_rows(const struct wisp_selection *selection, enum wisp_grouping grouping, struct wisp_rows *rows)
+{
+    bool by_code = grouping == WISP_BY_FUNCTION || grouping == WISP_BY_IMAGE;
+    if (!(by_code ? group_by_code(selection, grouping, rows) : group_by_task(selection, grouping, rows)))
+        return false;
+    WISP_SORT(rows, compare_rows);
+    return true;
+}

@@ -1,0 +1,277 @@
+#include "profile/selection.h"
+
+#include <strings.h>
+
+#include "base/text.h"
+
+/* An image gets a finding when code without names in it has this share of the weight. */
+#define UNNAMED_PERCENT 5
+/* The kernel keeps this many bytes of a thread's name. */
+#define KERNEL_NAME_LENGTH 15
+
+enum filter {
+    BY_PROCESS,
+    BY_THREAD,
+    BY_IMAGE,
+    BY_CPU,
+    FILTER_COUNT
+};
+
+struct sieve {
+    const struct wisp_profile *profile;
+    const char *values[FILTER_COUNT];
+    struct wisp_cpu_set cpus;
+};
+
+static bool matches_task(const char *wanted, uint32_t id, const char *name)
+{
+    char *end = NULL;
+    unsigned long number = strtoul(wanted, &end, 10);
+    if (end != wanted && *end == '\0' && number == id)
+        return true;
+    return strlen(name) == KERNEL_NAME_LENGTH ? wisp_starts_with(wanted, name) : strcmp(wanted, name) == 0;
+}
+
+/* "libc" stands for libc.so.6 and libc-2.31.so, and "kernel" for [kernel]. */
+static bool matches_image(const char *wanted, const struct wisp_profile_image *image)
+{
+    const char *name = image->name + (image->name[0] == '[' && wanted[0] != '[');
+    return strcmp(wanted, image->entry.path) == 0 ||
+           (wisp_starts_with(name, wanted) && strchr(".-]", name[strlen(wanted)]));
+}
+
+static bool passes(const struct sieve *sieve, enum filter filter, const struct wisp_cell *cell)
+{
+    const struct wisp_profile *profile = sieve->profile;
+    const struct wisp_thread_entry *thread = &profile->threads.items[cell->thread];
+    const char *wanted = sieve->values[filter];
+    if (filter == BY_PROCESS)
+        return matches_task(wanted, thread->pid, thread->process_name);
+    if (filter == BY_THREAD)
+        return matches_task(wanted, thread->tid, thread->name);
+    if (filter == BY_CPU)
+        return wisp_cpu_set_has(&sieve->cpus, cell->cpu);
+    uint32_t image = wisp_stack_image(profile, cell->stack);
+    return image != WISP_NONE && matches_image(wanted, &profile->images.items[image]);
+}
+
+/* Keeps the cells that pass, and returns the filter that took the last of them, or FILTER_COUNT. */
+static enum filter apply_filters(struct wisp_selection *selection, const struct sieve *sieve)
+{
+    for (unsigned filter = 0; filter < FILTER_COUNT && selection->cells.count > 0; filter++) {
+        if (!sieve->values[filter])
+            continue;
+        size_t kept = 0;
+        WISP_FOR_EACH (cell, &selection->cells)
+            if (passes(sieve, filter, cell))
+                selection->cells.items[kept++] = *cell;
+        selection->cells.count = kept;
+        if (kept == 0)
+            return filter;
+    }
+    return FILTER_COUNT;
+}
+
+static void explain_filter(struct wisp_selection *selection, const struct sieve *sieve, enum filter filter)
+{
+    static const char *const names[FILTER_COUNT] = {"process", "thread", "image", "cpu"};
+    const struct wisp_profile *profile = selection->profile;
+    struct wisp_suggestion suggestion = {.typed = sieve->values[filter]};
+    if (filter == BY_IMAGE) {
+        WISP_FOR_EACH (image, &profile->images)
+            wisp_suggest(&suggestion, image->name);
+    } else if (filter != BY_CPU) {
+        WISP_FOR_EACH (thread, &profile->threads)
+            wisp_suggest(&suggestion, filter == BY_THREAD ? thread->name : thread->process_name);
+    }
+    struct wisp_finding finding;
+    wisp_finding_init(&finding, WISP_NO_MATCH, "the filter --%s %s matches no sample", names[filter], suggestion.typed);
+    if (suggestion.best && strcmp(suggestion.best, suggestion.typed) != 0)
+        wisp_finding_set_fix(&finding, "did you mean '%s'? To see them all: wisprof report --by %s", suggestion.best,
+                             names[filter]);
+    else
+        wisp_finding_set_fix(&finding, "to see what has samples: wisprof report --by %s", names[filter]);
+    wisp_findings_add(&selection->findings, &finding);
+}
+
+/* A modifier such as :u may be left out. */
+static uint32_t find_event(const struct wisp_profile *profile, const char *wanted)
+{
+    uint32_t found = WISP_NONE;
+    size_t length = strlen(wanted);
+    for (uint32_t event = 0; event < profile->events.count; event++) {
+        const char *name = profile->events.items[event].name;
+        if (strcasecmp(name, wanted) == 0)
+            return event;
+        if (found == WISP_NONE && strncasecmp(name, wanted, length) == 0 && name[length] == ':')
+            found = event;
+    }
+    return found;
+}
+
+static void explain_missing_event(struct wisp_selection *selection, const char *wanted)
+{
+    char names[WISP_FINDING_TEXT_SIZE / 2] = "";
+    WISP_FOR_EACH (event, &selection->profile->events)
+        snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%s", *names ? ", " : "", event->name);
+    struct wisp_finding finding;
+    wisp_finding_init(&finding, WISP_NO_MATCH, "the filter -e %s matches no event of this recording", wanted);
+    wisp_finding_set_fix(&finding, "choose one that it has: %s", *names ? names : "none");
+    wisp_findings_add(&selection->findings, &finding);
+}
+
+static uint32_t choose_event(struct wisp_selection *selection, const char *wanted)
+{
+    const struct wisp_profile *profile = selection->profile;
+    if (!wanted) {
+        for (uint32_t event = 0; event < profile->events.count; event++)
+            if (selection->samples_of_event.items[event] > 0)
+                return event;
+        return profile->events.count > 0 ? 0 : WISP_NONE;
+    }
+    uint32_t event = find_event(profile, wanted);
+    if (event == WISP_NONE && strcasecmp(wanted, "cycles") == 0)
+        event = find_event(profile, "cpu-clock"); /* it stood in, and the stored finding says so */
+    if (event == WISP_NONE)
+        explain_missing_event(selection, wanted);
+    return event;
+}
+
+static bool keep_event(struct wisp_selection *selection)
+{
+    const struct wisp_profile *profile = selection->profile;
+    WISP_SCOPED_MEMORY uint64_t *weight_of_source = calloc(profile->sources.count + 1, sizeof(uint64_t));
+    if (!weight_of_source)
+        return false;
+    size_t kept = 0;
+    WISP_FOR_EACH (cell, &selection->cells) {
+        if (profile->sources.items[cell->source].event != selection->event)
+            continue;
+        selection->cells.items[kept++] = *cell;
+        wisp_amount_add(&selection->total, cell->amount);
+        wisp_amount_add(&selection->of_stack.items[cell->stack], cell->amount);
+        selection->reached[cell->reach] += cell->amount.samples;
+        weight_of_source[cell->source] += cell->amount.weight;
+    }
+    selection->cells.count = kept;
+
+    selection->source = WISP_NONE;
+    for (uint32_t source = 0; source < profile->sources.count; source++)
+        if (profile->sources.items[source].event == selection->event &&
+            (selection->source == WISP_NONE || weight_of_source[source] > weight_of_source[selection->source]))
+            selection->source = source;
+    return true;
+}
+
+static void explain_unnamed(const struct wisp_image_entry *image, double percent, struct wisp_finding *finding)
+{
+    if (image->kind == WISP_IMAGE_ANONYMOUS) {
+        wisp_finding_init(finding, WISP_NO_SYMBOLS, "%.0f%% of the samples are in generated code, which has no symbols",
+                          percent);
+        wisp_finding_set_consequence(finding, "it is all shown as [anon]");
+        wisp_finding_set_fix(finding, "see where it is called from: wisprof report --callers '[anon]'");
+    } else {
+        wisp_finding_init(finding, WISP_NO_SYMBOLS, "%.0f%% of the samples are in code of %s that no symbol covers",
+                          percent, image->path);
+    }
+    wisp_finding_set_subject(finding, image->path);
+}
+
+static bool judge_names(struct wisp_selection *selection)
+{
+    const struct wisp_profile *profile = selection->profile;
+    WISP_SCOPED_MEMORY uint64_t *unnamed = calloc(profile->images.count + 1, sizeof(uint64_t));
+    if (!unnamed)
+        return false;
+    WISP_FOR_EACH (cell, &selection->cells) {
+        const struct wisp_profile_function *function =
+            &profile->functions.items[wisp_stack_function(profile, cell->stack)];
+        if (!function->has_symbol)
+            unnamed[function->image] += cell->amount.weight;
+    }
+    for (size_t i = 0; i < profile->images.count; i++) {
+        const struct wisp_image_entry *image = &profile->images.items[i].entry;
+        double percent = wisp_percent(unnamed[i], selection->total.weight);
+        /* The recorder has said why it could not read a file, or the kernel's names. */
+        bool was_read = image->kind == WISP_IMAGE_FILE && image->word_size != 0;
+        if (percent < UNNAMED_PERCENT || !(was_read || image->kind == WISP_IMAGE_ANONYMOUS))
+            continue;
+        struct wisp_finding finding;
+        explain_unnamed(image, percent, &finding);
+        wisp_findings_add(&selection->findings, &finding);
+    }
+    return true;
+}
+
+/* For a selection with no samples, where neither a filter above nor the recording itself says why. */
+static void explain_emptiness(struct wisp_selection *selection, const struct wisp_filters *filters)
+{
+    static const enum wisp_finding_id reasons[] = {WISP_TOO_SHORT,      WISP_IDLE,         WISP_NOT_PERMITTED,
+                                                   WISP_TRUNCATED_FILE, WISP_DAMAGED_FILE, WISP_SAMPLES_LOST};
+    const struct wisp_profile *profile = selection->profile;
+    struct wisp_finding finding;
+    if (wisp_findings_get(&selection->findings, WISP_NO_MATCH))
+        return;
+    if (filters->time && profile->samples_out_of_range > 0) {
+        wisp_finding_init(&finding, WISP_NO_MATCH, "the filter --time %s matches no sample", filters->time);
+        wisp_finding_set_fix(&finding, "give a range within the recording's %.3f seconds",
+                             wisp_seconds(profile->duration));
+    } else {
+        for (size_t i = 0; i < WISP_COUNT_OF(reasons); i++)
+            if (wisp_findings_get(&selection->findings, reasons[i]))
+                return;
+        if (profile->cells.count > 0)
+            wisp_finding_init(&finding, WISP_NO_MATCH, "no sample of this event passes the filters");
+        else
+            wisp_finding_init(&finding, WISP_TOO_SHORT, "the recording holds no samples");
+    }
+    wisp_findings_add(&selection->findings, &finding);
+}
+
+static bool allocate(struct wisp_selection *selection)
+{
+    const struct wisp_profile *profile = selection->profile;
+    selection->samples_of_event.count = profile->events.count;
+    selection->samples_of_event.items = calloc(profile->events.count + 1, sizeof(uint64_t));
+    selection->of_stack.count = profile->stacks.count;
+    selection->of_stack.items = calloc(profile->stacks.count + 1, sizeof(struct wisp_amount));
+    if (!selection->samples_of_event.items || !selection->of_stack.items ||
+        !WISP_RESERVE(&selection->cells, profile->cells.count))
+        return false;
+    WISP_FOR_EACH (cell, &profile->cells)
+        selection->cells.items[selection->cells.count++] = *cell;
+    return true;
+}
+
+bool wisp_select(struct wisp_selection *selection, const struct wisp_profile *profile,
+                 const struct wisp_filters *filters, struct wisp_error *error)
+{
+    selection->profile = profile;
+    selection->findings = profile->overview.findings;
+    if (!allocate(selection))
+        return wisp_fail_memory(error);
+
+    struct sieve sieve = {.profile = profile,
+                          .values = {filters->process, filters->thread, filters->image, filters->cpus}};
+    if (filters->cpus)
+        wisp_cpu_set_parse(&sieve.cpus, filters->cpus);
+    enum filter emptying = apply_filters(selection, &sieve);
+    if (emptying != FILTER_COUNT)
+        explain_filter(selection, &sieve, emptying);
+    WISP_FOR_EACH (cell, &selection->cells)
+        selection->samples_of_event.items[profile->sources.items[cell->source].event] += cell->amount.samples;
+
+    selection->event = choose_event(selection, filters->event);
+    if (!keep_event(selection) || !judge_names(selection))
+        return wisp_fail_memory(error);
+    if (selection->total.samples == 0)
+        explain_emptiness(selection, filters);
+    return true;
+}
+
+void wisp_selection_free(struct wisp_selection *selection)
+{
+    WISP_FREE_VECTOR(&selection->samples_of_event);
+    WISP_FREE_VECTOR(&selection->cells);
+    WISP_FREE_VECTOR(&selection->of_stack);
+}

@@ -1,0 +1,29 @@
+/* The part of a profile that a view shows: one event, after the filters, with the findings that go with it. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Each is as the user typed it, or NULL. A process or thread is a number or a name. */
+struct wisp_filters {
+    const char *event;
+    const char *process, *thread;
+    const char *image; /* in which the sample itself lies: a base name, its start, or a path */
+    const char *cpus;  /* a valid list, such as 0-3,6 */
+    const char *time;  /* for messages only: the range is applied when loading */
+};
+
+struct wisp_selection {
+    const struct wisp_profile *profile;
+    uint32_t event, source;                 /* WISP_NONE if the recording has none */
+    WISP_VECTOR(uint64_t) samples_of_event; /* after the filters */
+    WISP_VECTOR(struct wisp_cell) cells;
+    WISP_VECTOR(struct wisp_amount) of_stack; /* of the samples that have exactly that stack */
+    struct wisp_amount total;
+    uint64_t reached[WISP_REACH_COUNT]; /* samples */
+    struct wisp_findings findings;      /* with no samples, these say why */
+};
+
+/* Fills a zeroed selection. Fails only when out of memory. Free it even then. */
+bool wisp_select(struct wisp_selection *selection, const struct wisp_profile *profile,
+                 const struct wisp_filters *filters, struct wisp_error *error);
+void wisp_selection_free(struct wisp_selection *selection);

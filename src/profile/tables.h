@@ -1,0 +1,32 @@
+/*
+ * Fills a profile's tables from a segment's, keeping each entry once. Private to the loader.
+ * Each function returns the entry's index in the profile, or WISP_NONE when out of memory.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/profile.h"
+
+#define WISP_TRUNCATED_MARK "[truncated]"
+#define WISP_JOINED_MARK "[joined]"
+
+/* Set `profile`, and zero the rest. */
+struct wisp_tables {
+    struct wisp_profile *profile;
+    /* An entry's number in one of these is its index in the profile, plus one. */
+    struct wisp_interner event_keys, source_keys, thread_keys, image_keys, function_keys;
+    struct wisp_map frames, stacks;
+    struct wisp_buffer key;
+};
+
+uint32_t wisp_tables_source(struct wisp_tables *tables, const struct wisp_segment *segment, uint32_t id);
+uint32_t wisp_tables_thread(struct wisp_tables *tables, const struct wisp_thread_entry *thread);
+uint32_t wisp_tables_image(struct wisp_tables *tables, const struct wisp_image_entry *image);
+/* `function` is NULL if nothing is known of it. */
+uint32_t wisp_tables_function(struct wisp_tables *tables, uint32_t image, const struct wisp_function_entry *function);
+uint32_t wisp_tables_frame(struct wisp_tables *tables, uint32_t function, uint64_t offset, uint8_t flags);
+/* The frame of a mark. */
+uint32_t wisp_tables_mark(struct wisp_tables *tables, const char *name);
+/* Passes on a `frame` of WISP_NONE. */
+uint32_t wisp_tables_stack(struct wisp_tables *tables, uint32_t parent, uint32_t frame);
+void wisp_tables_free(struct wisp_tables *tables);

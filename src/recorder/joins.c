@@ -1,0 +1,127 @@
+#include "recorder/joins.h"
+
+#include "target/proc.h"
+
+/* When this many are known they are all forgotten, which costs only the time to confirm them again. */
+#define MAX_JOINS (sizeof(void *) == 4 ? 256 : 2048)
+
+static bool counts(const struct wisp_join *join)
+{
+    return !join->withdrawn && join->agreeing_reads >= WISP_READS_TO_CONFIRM_JOIN;
+}
+
+/* A cut in the sampled function itself is the same cut at any of its instructions. */
+static struct wisp_frame place_of(const struct wisp_frame *frame)
+{
+    struct wisp_frame place = {.image = frame->image, .offset = frame->offset};
+    if (!(frame->flags & WISP_FRAME_RETURN) && frame->into_function != WISP_UNKNOWN_DISTANCE)
+        place.offset -= frame->into_function;
+    return place;
+}
+
+static struct wisp_join *find_or_add(struct wisp_joins *joins, uint32_t tid, uint64_t sp, struct wisp_frame place)
+{
+    uint32_t rest_of_key = wisp_hash_pair(place.offset, (uintptr_t)place.image) + tid;
+    uint32_t number = wisp_map_get(&joins->by_place, sp, rest_of_key);
+    if (number) {
+        struct wisp_join *join = &joins->all.items[number - 1];
+        return join->tid == tid && join->place.image == place.image && join->place.offset == place.offset ? join : NULL;
+    }
+    if (joins->all.count == MAX_JOINS) {
+        joins->all.count = joins->fresh.count = 0;
+        wisp_map_free(&joins->by_place);
+    }
+    struct wisp_join join = {.serial = ++joins->last_serial, .tid = tid, .sp = sp, .place = place};
+    if (!WISP_PUSH(&joins->all, join) || !wisp_map_put(&joins->by_place, sp, rest_of_key, (uint32_t)joins->all.count))
+        return NULL;
+    return &joins->all.items[joins->all.count - 1];
+}
+
+uint32_t wisp_joins_note_cut(struct wisp_joins *joins, uint32_t tid, const struct wisp_walk *walk,
+                             const struct wisp_frame *last_frame)
+{
+    struct wisp_join *join =
+        find_or_add(joins, tid, walk->registers.values[walk->arch->arch->sp], place_of(last_frame));
+    if (!join || join->withdrawn)
+        return 0;
+    join->walk = *walk;
+    join->samples++;
+    joins->joined_samples += counts(join);
+    if (!join->is_fresh)
+        join->is_fresh = WISP_PUSH(&joins->fresh, (uint32_t)(join - joins->all.items));
+    return join->serial;
+}
+
+struct wisp_join *wisp_joins_next_fresh(struct wisp_joins *joins)
+{
+    if (joins->fresh.count == 0)
+        return NULL;
+    struct wisp_join *join = &joins->all.items[joins->fresh.items[--joins->fresh.count]];
+    join->is_fresh = false;
+    return join;
+}
+
+static bool return_address_is_in_place(const struct wisp_walk *walk, const struct wisp_memory *live)
+{
+    uint64_t word = 0;
+    return !walk->return_slot ||
+           (wisp_memory_read(live, walk->return_slot, walk->arch->arch->word_size, &word) && word == walk->return_word);
+}
+
+static uint64_t hash_outer_frames(const struct wisp_frames *frames)
+{
+    const uint64_t multiplier = UINT64_C(0x100000001b3);
+    uint64_t hash = frames->count;
+    for (size_t i = 1; i < frames->count; i++)
+        hash = ((hash ^ frames->items[i].offset) * multiplier ^ (uintptr_t)frames->items[i].image) * multiplier;
+    return hash;
+}
+
+enum wisp_join_news wisp_joins_read(struct wisp_joins *joins, struct wisp_join *join, const struct wisp_memory *live,
+                                    const struct wisp_address_space *space, struct wisp_frames *frames)
+{
+    struct wisp_walk walk = join->walk;
+    if (!return_address_is_in_place(&walk, live) || wisp_walk_run(&walk, live, space, frames) != WISP_ENDING_WHOLE ||
+        frames->count < 2)
+        return WISP_JOIN_UNDECIDED;
+
+    uint64_t hash = hash_outer_frames(frames);
+    if (join->agreeing_reads > 0 && hash != join->outer_hash) {
+        joins->joined_samples -= counts(join) ? join->samples : 0;
+        join->withdrawn = true;
+        return WISP_JOIN_WITHDRAWN;
+    }
+    join->outer_hash = hash;
+    if (join->agreeing_reads < WISP_READS_TO_CONFIRM_JOIN && ++join->agreeing_reads == WISP_READS_TO_CONFIRM_JOIN)
+        joins->joined_samples += join->samples;
+    return counts(join) ? WISP_JOIN_COUNTS : WISP_JOIN_UNDECIDED;
+}
+
+void wisp_joins_free(struct wisp_joins *joins)
+{
+    WISP_FREE_VECTOR(&joins->all);
+    WISP_FREE_VECTOR(&joins->fresh);
+    wisp_map_free(&joins->by_place);
+}
+
+static bool read_live(void *context, uint64_t address, void *bytes, size_t size)
+{
+    struct wisp_live_memory *live = context;
+    if (address - live->address >= live->size) {
+        /* An aligned block lies within one page, so it is either all there or not at all. */
+        live->address = address / sizeof(live->block) * sizeof(live->block);
+        live->size = wisp_read_process_memory(live->tid, live->address, live->block, sizeof(live->block));
+    }
+    size_t into = (size_t)(address - live->address);
+    if (into + size > live->size)
+        return false;
+    memcpy(bytes, live->block + into, size);
+    return true;
+}
+
+void wisp_live_memory_init(struct wisp_live_memory *live, uint32_t tid)
+{
+    live->memory = (struct wisp_memory){.big_endian = WISP_HOST_IS_BIG_ENDIAN, .read = read_live, .context = live};
+    live->tid = tid;
+    live->address = live->size = 0;
+}

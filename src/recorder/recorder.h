@@ -1,0 +1,51 @@
+/*
+ * Makes a recording out of raw events: it follows the processes, unwinds each sample, and hands the frames to a thread
+ * that names and writes them. One thread at a time may use it, unless a function says otherwise.
+ */
+#pragma once
+
+#include "recording/writer.h"
+#include "source/source.h"
+
+enum {
+    WISP_TALLY_PATH_SIZE = 256
+};
+
+struct wisp_recorder_settings {
+    enum wisp_stack_mode stacks;
+    uint64_t sync_interval;
+    uint64_t start_time;      /* in the source's clock; 0 to start at the first event */
+    uint64_t start_wall_time; /* the same moment by the wall clock; 0 if unknown */
+};
+
+/* What has been recorded so far. */
+struct wisp_tally {
+    uint64_t samples;
+    uint64_t samples_of[WISP_MAX_EVENTS + 1], weight_of[WISP_MAX_EVENTS + 1]; /* by source id */
+    uint64_t endings[WISP_ENDING_LIMIT];
+    uint64_t joined; /* these are among the endings too, as cut */
+    uint64_t lost, throttled;
+    uint64_t exited_threads;
+    /* The image in which the most stacks broke off. */
+    char worst_image[WISP_TALLY_PATH_SIZE];
+    uint64_t worst_image_cuts;
+    /* A thread that ran just before samples were lost. */
+    uint32_t pid_before_loss, tid_before_loss;
+};
+
+struct wisp_recorder;
+
+/* The writer must already have its events and sources. It is the recorder's until the finish. NULL with errno. */
+struct wisp_recorder *wisp_recorder_start(struct wisp_writer *writer, const struct wisp_recorder_settings *settings);
+struct wisp_raw_sink wisp_recorder_sink(struct wisp_recorder *recorder);
+void wisp_recorder_end_round(struct wisp_recorder *recorder, struct wisp_feedback *feedback);
+
+void wisp_recorder_finding(struct wisp_recorder *recorder, const struct wisp_finding *finding);
+void wisp_recorder_property(struct wisp_recorder *recorder, const char *key, const char *value);
+void wisp_recorder_progress(struct wisp_recorder *recorder, const struct wisp_progress *progress);
+const struct wisp_tally *wisp_recorder_tally(const struct wisp_recorder *recorder);
+
+/* Any thread may ask. */
+bool wisp_recorder_has_failed(const struct wisp_recorder *recorder);
+/* Completes the recording and frees the recorder. Returns 0, or the errno of what went wrong. */
+int wisp_recorder_finish(struct wisp_recorder *recorder);

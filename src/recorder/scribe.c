@@ -1,0 +1,245 @@
+#include "recorder/scribe.h"
+
+#include "base/queue.h"
+#include "recorder/message.h"
+#include "recorder/naming.h"
+
+#define MAX_QUEUED_BYTES (sizeof(void *) == 4 ? 2 * WISP_MIB : 128 * WISP_MIB)
+/* Twice this, and the delays of the threads before, stay under a second. */
+#define FLUSH_INTERVAL (400 * WISP_NS_PER_MS)
+
+struct lane {
+    uint32_t thread;
+    WISP_VECTOR(uint32_t) stacks; /* of the last sample: the id at each depth */
+};
+
+struct wisp_scribe {
+    struct wisp_queue queue;
+    pthread_t thread;
+    atomic_uint full_segment;
+    atomic_bool write_failed, out_of_memory;
+
+    struct wisp_writer *writer;
+    struct wisp_namer namer;
+    struct lane lanes[WISP_LANE_COUNT];
+    struct wisp_map joins; /* (serial, 0) to the id in this segment */
+    uint64_t sync_interval, synced_at;
+};
+
+static const void *take_part(const uint8_t **body, size_t size)
+{
+    const void *part = *body;
+    *body += wisp_message_padded(size);
+    return part;
+}
+
+static uint32_t join_id(struct wisp_scribe *scribe, uint32_t serial)
+{
+    uint32_t id = wisp_map_get(&scribe->joins, serial, 0);
+    if (!id) {
+        id = wisp_writer_new_join(scribe->writer);
+        if (!wisp_map_put(&scribe->joins, serial, 0, id))
+            scribe->out_of_memory = true;
+    }
+    return id;
+}
+
+static uint32_t extend_stack(struct wisp_scribe *scribe, uint32_t stack, const struct wisp_frame *frame)
+{
+    return wisp_writer_stack(scribe->writer, stack, wisp_namer_frame(&scribe->namer, frame));
+}
+
+static void write_sample(struct wisp_scribe *scribe, const uint8_t *body)
+{
+    const struct wisp_sample_message *message = take_part(&body, sizeof(*message));
+    const struct wisp_frame *frames = take_part(&body, message->new_frames * sizeof(*frames));
+    struct lane *lane = &scribe->lanes[message->lane];
+    if (scribe->out_of_memory || !WISP_RESERVE(&lane->stacks, (size_t)message->shared_frames + message->new_frames)) {
+        scribe->out_of_memory = true;
+        return;
+    }
+    lane->stacks.count = message->shared_frames;
+    uint32_t stack = lane->stacks.count ? lane->stacks.items[lane->stacks.count - 1] : message->ending;
+    for (size_t i = message->new_frames; i > 0; i--)
+        stack = lane->stacks.items[lane->stacks.count++] = extend_stack(scribe, stack, &frames[i - 1]);
+
+    struct wisp_sample sample = {
+        .time = message->time,
+        .weight = message->weight,
+        .count = 1,
+        .source = message->source,
+        .thread = lane->thread,
+        .cpu = message->cpu,
+        .stack = stack,
+        .join = message->join ? join_id(scribe, message->join) : 0,
+    };
+    struct wisp_snapshot snapshot;
+    if (message->has_snapshot) {
+        snapshot = *(const struct wisp_snapshot *)take_part(&body, sizeof(snapshot));
+        snapshot.stack.data = body;
+        sample.snapshot = &snapshot;
+    }
+    wisp_writer_sample(scribe->writer, &sample);
+}
+
+static void write_thread(struct wisp_scribe *scribe, const struct wisp_thread_message *message)
+{
+    struct wisp_thread_entry thread = {message->pid, message->tid, message->name, message->process_name};
+    scribe->lanes[message->lane].thread = wisp_writer_thread(scribe->writer, &thread);
+}
+
+static void write_join(struct wisp_scribe *scribe, const uint8_t *body)
+{
+    const struct wisp_join_message *message = take_part(&body, sizeof(*message));
+    const struct wisp_frame *frames = take_part(&body, 0);
+    uint32_t stack = WISP_ENDING_WHOLE;
+    for (size_t i = message->frame_count; i > 0; i--)
+        stack = extend_stack(scribe, stack, &frames[i - 1]);
+    wisp_writer_set_join(scribe->writer, join_id(scribe, message->serial), stack);
+}
+
+static void write_mapping(struct wisp_scribe *scribe, const struct wisp_mapping_message *message)
+{
+    struct wisp_mapping_note note = message->note;
+    note.image = wisp_namer_image(&scribe->namer, message->image);
+    wisp_writer_mapping(scribe->writer, &note);
+}
+
+static void next_segment(struct wisp_scribe *scribe)
+{
+    wisp_writer_next_segment(scribe->writer);
+    wisp_namer_next_segment(&scribe->namer);
+    wisp_map_free(&scribe->joins);
+}
+
+static void take_message(struct wisp_scribe *scribe, enum wisp_message_kind kind, const void *body)
+{
+    switch (kind) {
+    case WISP_MESSAGE_SAMPLE:
+        write_sample(scribe, body);
+        break;
+    case WISP_MESSAGE_THREAD:
+        write_thread(scribe, body);
+        break;
+    case WISP_MESSAGE_JOIN:
+        write_join(scribe, body);
+        break;
+    case WISP_MESSAGE_MAPPING:
+        write_mapping(scribe, body);
+        break;
+    case WISP_MESSAGE_LOSS:
+        wisp_writer_loss(scribe->writer, body);
+        break;
+    case WISP_MESSAGE_PROGRESS:
+        wisp_writer_progress(scribe->writer, body);
+        break;
+    case WISP_MESSAGE_FINDING:
+        wisp_writer_finding(scribe->writer, body);
+        break;
+    case WISP_MESSAGE_PROPERTY:
+        wisp_writer_property(scribe->writer, body, (const char *)body + strlen(body) + 1);
+        break;
+    case WISP_MESSAGE_RETIRE:
+        wisp_image_free(*(struct wisp_live_image *const *)body);
+        break;
+    case WISP_MESSAGE_NEXT_SEGMENT:
+        next_segment(scribe);
+        break;
+    }
+}
+
+static void take_batch(struct wisp_scribe *scribe, const struct wisp_buffer *batch)
+{
+    for (const uint8_t *next = batch->data; next < batch->data + batch->size;) {
+        const struct wisp_message_header *header = take_part(&next, sizeof(*header));
+        take_message(scribe, header->kind, take_part(&next, header->size));
+    }
+    if (wisp_writer_segment_is_full(scribe->writer))
+        scribe->full_segment = scribe->namer.segment;
+}
+
+static void flush(struct wisp_scribe *scribe, uint64_t now)
+{
+    wisp_writer_flush(scribe->writer);
+    if (scribe->sync_interval && now + FLUSH_INTERVAL - scribe->synced_at > scribe->sync_interval) {
+        wisp_writer_sync(scribe->writer);
+        scribe->synced_at = now;
+    }
+}
+
+static void *run(void *argument)
+{
+    struct wisp_scribe *scribe = argument;
+    struct wisp_buffer batch = {0};
+    scribe->synced_at = wisp_now();
+    uint64_t next_flush = scribe->synced_at + FLUSH_INTERVAL;
+    wisp_writer_flush(scribe->writer);
+    for (enum wisp_queue_result result = WISP_QUEUE_TIMEOUT; result != WISP_QUEUE_CLOSED;) {
+        scribe->write_failed = wisp_writer_failure(scribe->writer) != 0;
+        result = wisp_queue_pop(&scribe->queue, &batch, next_flush);
+        if (result == WISP_QUEUE_ITEM)
+            take_batch(scribe, &batch);
+        uint64_t now = wisp_now();
+        if (now >= next_flush) {
+            flush(scribe, now);
+            next_flush = now + FLUSH_INTERVAL;
+        }
+    }
+    wisp_buffer_free(&batch);
+    return NULL;
+}
+
+struct wisp_scribe *wisp_scribe_start(struct wisp_writer *writer, uint64_t sync_interval)
+{
+    struct wisp_scribe *scribe = calloc(1, sizeof(*scribe));
+    if (!scribe)
+        return NULL;
+    scribe->writer = writer;
+    scribe->namer = (struct wisp_namer){.writer = writer, .segment = 1};
+    scribe->sync_interval = sync_interval;
+    wisp_queue_init(&scribe->queue, MAX_QUEUED_BYTES);
+    if (wisp_start_thread(&scribe->thread, run, scribe))
+        return scribe;
+    wisp_queue_destroy(&scribe->queue);
+    free(scribe);
+    return NULL;
+}
+
+void wisp_scribe_send(struct wisp_scribe *scribe, struct wisp_buffer *batch)
+{
+    wisp_queue_wait_for_room(&scribe->queue);
+    if (!wisp_queue_push(&scribe->queue, batch)) {
+        scribe->out_of_memory = true;
+        wisp_buffer_free(batch);
+    }
+}
+
+int wisp_scribe_finish(struct wisp_scribe *scribe)
+{
+    wisp_queue_close(&scribe->queue);
+    pthread_join(scribe->thread, NULL);
+    if (scribe->out_of_memory)
+        wisp_writer_flush(scribe->writer);
+    else
+        wisp_writer_finish(scribe->writer);
+    wisp_writer_sync(scribe->writer);
+    int failure = scribe->out_of_memory ? ENOMEM : wisp_writer_failure(scribe->writer);
+
+    for (size_t i = 0; i < WISP_LANE_COUNT; i++)
+        WISP_FREE_VECTOR(&scribe->lanes[i].stacks);
+    wisp_map_free(&scribe->joins);
+    wisp_namer_free(&scribe->namer);
+    wisp_queue_destroy(&scribe->queue);
+    free(scribe);
+    return failure;
+}
+
+uint32_t wisp_scribe_full_segment(const struct wisp_scribe *scribe)
+{
+    return atomic_load_explicit(&scribe->full_segment, memory_order_relaxed);
+}
+
+bool wisp_scribe_has_failed(const struct wisp_scribe *scribe)
+{
+    return scribe->write_failed || scribe->out_of_memory;
+}

@@ -1,0 +1,237 @@
+#include "base/text.h"
+#include "recorder/state.h"
+
+enum {
+    MAX_JOIN_READS_PER_ROUND = 32,
+    MAX_KERNEL_FRAMES = 1024
+};
+
+/* A thread's view of its process, for the unwinder. */
+struct view {
+    struct wisp_address_space space;
+    struct wisp_recorder *recorder;
+    const struct wisp_thread *thread;
+};
+
+void wisp_recorder_store_mapping(struct wisp_recorder *recorder, const struct wisp_process *process,
+                                 const struct wisp_mapping *mapping, uint64_t to)
+{
+    struct wisp_mapping_message message = {
+        .note = {.pid = process->pid,
+                 .start = mapping->start,
+                 .size = mapping->end - mapping->start,
+                 .offset = mapping->offset,
+                 .from = mapping->from,
+                 .to = to},
+        .image = mapping->image,
+    };
+    wisp_outbox_put(&recorder->outbox, WISP_MESSAGE_MAPPING, &message, sizeof(message));
+}
+
+static void use_mapping(struct wisp_recorder *recorder, const struct wisp_process *process,
+                        struct wisp_mapping *mapping)
+{
+    if (mapping->stored_in == recorder->outbox.segment)
+        return;
+    wisp_process_prepare_image(process, mapping);
+    mapping->stored_in = recorder->outbox.segment;
+    wisp_recorder_store_mapping(recorder, process, mapping, 0);
+}
+
+static bool find_region(void *context, uint64_t address, struct wisp_code_region *region)
+{
+    const struct view *view = context;
+    struct wisp_mapping *mapping = wisp_process_mapping_at(view->thread->process, address);
+    if (!mapping)
+        return false;
+    use_mapping(view->recorder, view->thread->process, mapping);
+    struct wisp_live_image *image = mapping->image;
+    *region = (struct wisp_code_region){
+        mapping->start, mapping->end - mapping->start, mapping->offset, image, image->rules, image->is_generated};
+    return true;
+}
+
+static bool read_code(void *context, uint64_t address, void *bytes, size_t size)
+{
+    const struct view *view = context;
+    return wisp_read_process_memory(view->thread->tid, address, bytes, size) == size;
+}
+
+static void init_view(struct view *view, struct wisp_recorder *recorder, const struct wisp_thread *thread)
+{
+    *view = (struct view){{find_region, read_code, view}, recorder, thread};
+}
+
+static void add_kernel_frames(const struct wisp_raw_sample *sample, struct wisp_frames *frames)
+{
+    struct wisp_addresses chain = sample->kernel_chain;
+    if (chain.count == 0)
+        chain = (struct wisp_addresses){&sample->ip, 1};
+    for (size_t i = 0; i < chain.count && i < MAX_KERNEL_FRAMES; i++)
+        frames->items[frames->count++] =
+            (struct wisp_frame){.offset = chain.items[i], .flags = i ? WISP_FRAME_RETURN : 0};
+}
+
+/* The stack of one sample, as it is being made. */
+struct stack {
+    struct wisp_frames frames;
+    size_t kernel_count;
+    enum wisp_ending ending;
+    uint32_t join;
+};
+
+static void unwind_copy(const struct view *view, const struct wisp_unwind_arch *arch,
+                        const struct wisp_raw_sample *sample, struct stack *stack)
+{
+    struct wisp_recorder *recorder = view->recorder;
+    struct wisp_walk walk;
+    wisp_walk_start(&walk, arch, &sample->registers);
+    stack->ending = wisp_walk_run(&walk, &sample->memory, &view->space, &stack->frames);
+
+    struct wisp_feedback *feedback = &recorder->feedback;
+    feedback->stacks++;
+    feedback->cut += stack->ending == WISP_ENDING_COPY_ENDED;
+    uint64_t used = walk.registers.values[arch->arch->sp] - sample->memory.copy_address;
+    if (used <= sample->memory.copy.size)
+        feedback->deepest_need = WISP_MAX(feedback->deepest_need, (size_t)used);
+
+    bool lacks_memory = stack->ending == WISP_ENDING_COPY_ENDED || stack->ending == WISP_ENDING_NO_STACK;
+    if (lacks_memory && !view->thread->process->is_loading)
+        stack->join = wisp_joins_note_cut(&recorder->joins, view->thread->tid, &walk,
+                                          &stack->frames.items[stack->frames.count - 1]);
+}
+
+static void add_user_frames(const struct view *view, const struct wisp_raw_sample *sample, struct stack *stack)
+{
+    const struct wisp_unwind_arch *arch = wisp_unwind_arch_of(sample->arch);
+    if (arch) {
+        unwind_copy(view, arch, sample, stack);
+    } else if (sample->user_chain.count > 0) {
+        stack->ending = wisp_walk_chain(sample->user_chain, &view->space, &stack->frames);
+    } else {
+        const uint64_t *pc = sample->in_kernel ? &sample->registers.pc : &sample->ip;
+        wisp_walk_chain((struct wisp_addresses){pc, 1}, &view->space, &stack->frames);
+        stack->ending = sample->registers.pc ? WISP_ENDING_NO_UNWINDER : WISP_ENDING_WALK_ENDED;
+    }
+}
+
+/* Inside exec the registers are still the old program's, and its stack is gone: the kernel's frames are all there is.
+ */
+static void settle_exec(struct wisp_process *process, const struct wisp_raw_sample *sample, struct stack *stack)
+{
+    bool has_user_frames = stack->frames.count > stack->kernel_count;
+    bool has_stack = sample->memory.copy.size > 0 || !sample->arch;
+    if (!sample->in_kernel || (has_user_frames && (has_stack || stack->ending == WISP_ENDING_WHOLE))) {
+        process->is_loading = false;
+        return;
+    }
+    stack->frames.count = stack->kernel_count;
+    stack->ending = WISP_ENDING_WHOLE;
+}
+
+static void make_stack(struct wisp_recorder *recorder, const struct wisp_thread *thread,
+                       const struct wisp_raw_sample *sample, struct stack *stack)
+{
+    struct view view;
+    init_view(&view, recorder, thread);
+    bool is_flat = recorder->settings.stacks == WISP_STACKS_NONE;
+    if (sample->in_kernel)
+        add_kernel_frames(sample, &stack->frames);
+    stack->kernel_count = stack->frames.count;
+
+    /* Kernel threads, the idle task among them, have never mapped anything. */
+    bool has_no_user_side = sample->kernel_thread || (!sample->arch && thread->process->mappings.count == 0);
+    if (!sample->in_kernel || !(is_flat || has_no_user_side))
+        add_user_frames(&view, sample, stack);
+    if (thread->process->is_loading)
+        settle_exec(thread->process, sample, stack);
+    if (stack->frames.count == 0)
+        stack->frames.items[stack->frames.count++] =
+            (struct wisp_frame){.image = recorder->unknown_image, .into_function = WISP_UNKNOWN_DISTANCE};
+    if (is_flat)
+        stack->ending = WISP_ENDING_FLAT;
+}
+
+static void count_sample(struct wisp_tally *tally, const struct wisp_raw_sample *sample, const struct stack *stack)
+{
+    tally->samples++;
+    tally->samples_of[sample->source]++;
+    tally->weight_of[sample->source] += sample->weight;
+    tally->endings[stack->ending]++;
+
+    struct wisp_live_image *image = stack->frames.items[stack->frames.count - 1].image;
+    if (stack->ending > WISP_ENDING_FLAT && image && ++image->cut_stacks > tally->worst_image_cuts) {
+        tally->worst_image_cuts = image->cut_stacks;
+        wisp_copy_text(tally->worst_image, sizeof(tally->worst_image), image->path);
+    }
+}
+
+/* Whoever unwinds a snapshot again may get further, into images that this walk never reached. */
+static void use_all_mappings(struct wisp_recorder *recorder, struct wisp_process *process)
+{
+    if (process->all_stored_in == recorder->outbox.segment)
+        return;
+    WISP_FOR_EACH (mapping, &process->mappings)
+        use_mapping(recorder, process, mapping);
+    process->all_stored_in = recorder->outbox.segment;
+}
+
+void wisp_recorder_record_sample(struct wisp_recorder *recorder, struct wisp_thread *thread,
+                                 const struct wisp_raw_event *event)
+{
+    const struct wisp_raw_sample *sample = event->sample;
+    struct stack stack = {.frames = {.items = recorder->frames, .limit = WISP_MAX_STACK_DEPTH}};
+    wisp_outbox_follow_segments(&recorder->outbox);
+    make_stack(recorder, thread, sample, &stack);
+    count_sample(&recorder->tally, sample, &stack);
+
+    struct wisp_snapshot snapshot;
+    bool keeps_snapshot = recorder->settings.stacks == WISP_STACKS_RAW && sample->arch && !thread->process->is_loading;
+    if (keeps_snapshot) {
+        snapshot =
+            (struct wisp_snapshot){sample->arch, sample->registers, sample->memory.copy, sample->memory.big_endian};
+        use_all_mappings(recorder, thread->process);
+    }
+    struct wisp_sample_message message = {
+        .time = recorder->time,
+        .weight = sample->weight,
+        .source = sample->source,
+        .cpu = event->cpu,
+        .join = stack.join,
+        .ending = (uint8_t)stack.ending,
+    };
+    wisp_outbox_sample(&recorder->outbox, &message, thread, &stack.frames, keeps_snapshot ? &snapshot : NULL);
+}
+
+static void read_join(struct wisp_recorder *recorder, struct wisp_join *join, const struct wisp_thread *thread)
+{
+    struct view view;
+    struct wisp_live_memory live;
+    init_view(&view, recorder, thread);
+    wisp_live_memory_init(&live, thread->tid);
+    struct wisp_frames frames = {.items = recorder->frames, .limit = WISP_MAX_STACK_DEPTH};
+    enum wisp_join_news news = wisp_joins_read(&recorder->joins, join, &live.memory, &view.space, &frames);
+
+    struct wisp_outbox *outbox = &recorder->outbox;
+    if (news == WISP_JOIN_COUNTS && join->stored_in != outbox->segment) {
+        wisp_outbox_join(outbox, join->serial, frames.items + 1, frames.count - 1);
+        join->stored_in = outbox->segment;
+    } else if (news == WISP_JOIN_WITHDRAWN && join->stored_in == outbox->segment) {
+        wisp_outbox_join(outbox, join->serial, NULL, 0);
+    }
+}
+
+void wisp_recorder_read_joins(struct wisp_recorder *recorder)
+{
+    for (int reads = 0; reads < MAX_JOIN_READS_PER_ROUND; reads++) {
+        struct wisp_join *join = wisp_joins_next_fresh(&recorder->joins);
+        if (!join)
+            break;
+        const struct wisp_thread *thread = wisp_processes_find(&recorder->processes, join->tid);
+        if (thread && !thread->exited_at)
+            read_join(recorder, join, thread);
+        /* One sample at a place is no reason to hurry: many cuts, such as those in an exiting process, never recur. */
+        recorder->feedback.wants_haste = recorder->feedback.wants_haste || join->samples > 1;
+    }
+    recorder->tally.joined = recorder->joins.joined_samples;
+}
