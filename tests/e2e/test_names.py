@@ -54,7 +54,7 @@ def test_demangling(named, pattern):
     assert len(matches) == 1, functions
     assert f";main;{matches[0]} " in named.folded()
     assert matches[0] in named.text() and matches[0] in named.text("--tree")
-    assert "main" in named.text("--callers", matches[0]).split()
+    assert re.search(r"\bmain\b", named.text("--callers", matches[0]))
 
 
 @pytest.mark.parametrize(

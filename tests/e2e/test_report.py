@@ -31,7 +31,8 @@ def leaves(report):
 
 def line_of(text, name):
     """The number and text of the first line that has `name` as a word, and a percentage."""
-    lines = [(number, line) for number, line in enumerate(text.splitlines()) if name in line.split() and "%" in line]
+    rows = enumerate(re.sub("[|`]-", "  ", text).splitlines())  # Without a tree's branches.
+    lines = [(number, line) for number, line in rows if name in line.split() and "%" in line]
     assert lines, f"no row for {name} in\n{text}"
     return lines[0]
 
