@@ -43,13 +43,15 @@ class Board:
 
 
 # Time in the guest passes at 4 ns an instruction, so a busy host cannot starve its recorder or thin its samples.
+# It needs a single CPU: with two, QEMU runs each in turn and stops the other for 100 ms or more.
 COUNTED_TIME = ("-icount", "shift=2")
 
 BOARDS = {
-    "arm64-virt": Board("arm64", "arm64", "arm64", "virt", "cortex-a53", qemu_arguments=COUNTED_TIME),
+    "arm64-virt": Board("arm64", "arm64", "arm64", "virt", "cortex-a53", cpus=1, qemu_arguments=COUNTED_TIME),
+    "arm64-smp": Board("arm64", "arm64", "arm64", "virt", "cortex-a53"),
     # Pointer authentication with QEMU's own hash, which is far quicker to emulate than the architecture's.
     "arm64-pauth": Board(
-        "arm64", "arm64", "arm64", "virt", "max,pauth-impdef=on,sve=off,sme=off", qemu_arguments=COUNTED_TIME
+        "arm64", "arm64", "arm64", "virt", "max,pauth-impdef=on,sve=off,sme=off", cpus=1, qemu_arguments=COUNTED_TIME
     ),
     "armhf-virt": Board("armv7", "armhf", "armmp", "virt", "cortex-a15"),
     # Its PMU driver binds, and every counter stays at 0.

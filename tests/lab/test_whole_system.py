@@ -10,17 +10,22 @@ WRITE_FOR_A_WHILE = "dd if=/dev/zero of=card/file bs=512 count=6000"
 
 
 @pytest.fixture
-def spinner(arm64, arm64_program):
+def two_cpus(board):
+    return board("arm64-smp")
+
+
+@pytest.fixture
+def spinner(two_cpus, arm64_program):
     """A process that is already running on CPU 1. Yields its id."""
-    arm64.put(arm64_program("chains.c"))
-    pid = int(arm64.run("taskset 2 ./chains 600 recursion >/dev/null 2>&1 & echo $!").stdout)
-    arm64.run(f"until grep -q libc.so /proc/{pid}/maps; do sleep 0.1; done")
+    two_cpus.put(arm64_program("chains.c"))
+    pid = int(two_cpus.run("taskset 2 ./chains 600 recursion >/dev/null 2>&1 & echo $!").stdout)
+    two_cpus.run(f"until grep -q libc.so /proc/{pid}/maps; do sleep 0.1; done")
     yield pid
-    arm64.run(f"kill {pid}")
+    two_cpus.run(f"kill {pid}")
 
 
-def test_running_and_new_processes_are_seen_on_their_cpus(arm64, spinner):
-    recording = arm64.record("-a -- taskset 1 ./chains 1 qsort")
+def test_running_and_new_processes_are_seen_on_their_cpus(two_cpus, spinner):
+    recording = two_cpus.record("-a -- taskset 1 ./chains 1 qsort")
     assert recording.summary["source"] == "pmu"
     for cpu, function in (("0", "run_qsort"), ("1", "run_recursion")):
         stacks = recording.stacks("--cpu", cpu, "--process", "chains")
@@ -29,8 +34,8 @@ def test_running_and_new_processes_are_seen_on_their_cpus(arm64, spinner):
         assert whole > 0.8, folded.describe(stacks)
 
 
-def test_duration_ends_it(arm64, spinner):
-    rows = arm64.record("-a -d 1").json("--by", "process")["rows"]
+def test_duration_ends_it(two_cpus, spinner):
+    rows = two_cpus.record("-a -d 1").json("--by", "process")["rows"]
     assert [row["process"] for row in rows if row["pid"] == spinner] == ["chains"]
 
 
