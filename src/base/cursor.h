@@ -50,7 +50,8 @@ static inline uint64_t wisp_load(const uint8_t *bytes, size_t width, bool big_en
 /* The low `bits` bits (1 to 64) of a value, as a signed number. */
 static inline int64_t wisp_sign_extend(uint64_t value, unsigned bits)
 {
-    return (int64_t)(value << (64 - bits)) >> (64 - bits);
+    unsigned spare = (64 - bits) % 64;
+    return (int64_t)(value << spare) >> spare;
 }
 
 /* The next `size` bytes; empty on overrun. */

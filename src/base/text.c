@@ -125,15 +125,20 @@ struct wisp_short_text wisp_format_count(uint64_t count)
     return result;
 }
 
+static void format_in_unit(struct wisp_short_text *result, uint64_t bytes, size_t unit, const char *name)
+{
+    snprintf(result->text, sizeof(result->text), "%.*f %s", bytes % unit ? 1 : 0, (double)bytes / (double)unit, name);
+}
+
 struct wisp_short_text wisp_format_size(uint64_t bytes)
 {
     struct wisp_short_text result;
     if (bytes < WISP_KIB)
         snprintf(result.text, sizeof(result.text), "%" PRIu64 " bytes", bytes);
     else if (bytes < WISP_MIB)
-        snprintf(result.text, sizeof(result.text), "%.4g KiB", (double)(bytes * 10 / WISP_KIB) / 10);
+        format_in_unit(&result, bytes, WISP_KIB, "KiB");
     else
-        snprintf(result.text, sizeof(result.text), "%.6g MiB", (double)(bytes * 10 / WISP_MIB) / 10);
+        format_in_unit(&result, bytes, WISP_MIB, "MiB");
     return result;
 }
 

@@ -23,8 +23,8 @@
 #define WISP_PUSH(vector, ...) \
     (WISP_RESERVE(vector, (vector)->count + 1) && ((vector)->items[(vector)->count++] = (__VA_ARGS__), true))
 
-#define WISP_FOR_EACH(item, vector)                                                                                  \
-    for (__typeof__(*(vector)->items) *item = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; \
+#define WISP_FOR_EACH(item, vector)                                                                                    \
+    for (__typeof__(*(vector)->items) *(item) = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; \
          (item)++)
 
 #define WISP_SORT(vector, compare)                                                                                \

@@ -74,7 +74,7 @@ static bool take_option(struct parser *parser, const struct wisp_option *option,
 {
     struct wisp_argument argument = {.id = option->id, .value = attached, .option = option};
     if (option->value && !attached && (!*parser->next || strcmp(*parser->next, "--") == 0))
-        return wisp_fail(&parser->error, "--%s needs a value: --%s %s", option->name, option->name, option->value);
+        return wisp_fail(&parser->error, "%s needs a value: %s %s", parser->next[-1], parser->next[-1], option->value);
     if (option->value && !attached)
         argument.value = *parser->next++;
     if (!option->value && attached)

@@ -264,9 +264,10 @@ void wisp_live_close(struct wisp_live *live)
 {
     if (!live)
         return;
-    wisp_live_stop(live);
-    if (live->source)
+    if (live->source) {
+        wisp_live_stop(live);
         live->source->operations->close(live->source);
+    }
     if (live->recorder)
         wisp_recorder_finish(live->recorder);
     wisp_writer_free(live->writer);

@@ -66,7 +66,8 @@ static bool measures_cpu_time(const struct wisp_event *event)
 /* The kernel drops a process's events when it executes a set-user-id program. */
 static bool escaped_by_privilege(const struct wisp_run_facts *facts)
 {
-    return facts->command_cpu_time > SHORTEST_IDLE_RUN && facts->source.cpu_time < facts->command_cpu_time / 10;
+    return facts->sampling->target.kind == WISP_TARGET_COMMAND && facts->command_cpu_time > SHORTEST_IDLE_RUN &&
+           facts->source.cpu_time < facts->command_cpu_time / 10;
 }
 
 static void explain_few_samples(const struct wisp_run_facts *facts, const struct wisp_event *event, uint64_t samples,
@@ -187,10 +188,16 @@ static void judge_stacks(const struct wisp_tally *tally, struct wisp_findings *f
         }
     }
     struct wisp_finding finding;
-    wisp_finding_init(&finding, WISP_BROKEN_STACKS, "%.0f%% of the stacks end early, most of them in %s: %s",
-                      wisp_percent(broken, tally->samples), *tally->worst_image ? tally->worst_image : "the kernel",
-                      breaks[commonest].cause);
-    wisp_finding_set_fix(&finding, "%s", breaks[commonest].fix);
+    double percent = wisp_percent(broken, tally->samples);
+    if (tally->lost > 0 && commonest == WISP_ENDING_BAD_FRAME) {
+        wisp_finding_init(&finding, WISP_BROKEN_STACKS,
+                          "%.0f%% of the stacks end early, in code whose mapping was lost", percent);
+        wisp_finding_set_fix(&finding, "cure the loss of samples first");
+    } else {
+        wisp_finding_init(&finding, WISP_BROKEN_STACKS, "%.0f%% of the stacks end early, most of them in %s: %s",
+                          percent, *tally->worst_image ? tally->worst_image : "the kernel", breaks[commonest].cause);
+        wisp_finding_set_fix(&finding, "%s", breaks[commonest].fix);
+    }
     wisp_finding_set_subject(&finding, "share");
     wisp_findings_add(findings, &finding);
 }

@@ -20,10 +20,10 @@ struct wisp_tables {
 };
 
 uint32_t wisp_tables_source(struct wisp_tables *tables, const struct wisp_segment *segment, uint32_t id);
-uint32_t wisp_tables_thread(struct wisp_tables *tables, const struct wisp_thread_entry *thread);
-uint32_t wisp_tables_image(struct wisp_tables *tables, const struct wisp_image_entry *image);
-/* `function` is NULL if nothing is known of it. */
-uint32_t wisp_tables_function(struct wisp_tables *tables, uint32_t image, const struct wisp_function_entry *function);
+uint32_t wisp_tables_thread(struct wisp_tables *tables, const struct wisp_thread_entry *entry);
+uint32_t wisp_tables_image(struct wisp_tables *tables, const struct wisp_image_entry *entry);
+/* `entry` is NULL if nothing is known of the function. */
+uint32_t wisp_tables_function(struct wisp_tables *tables, uint32_t image, const struct wisp_function_entry *entry);
 uint32_t wisp_tables_frame(struct wisp_tables *tables, uint32_t function, uint64_t offset, uint8_t flags);
 /* The frame of a mark. */
 uint32_t wisp_tables_mark(struct wisp_tables *tables, const char *name);

@@ -5,6 +5,12 @@
 /* When this many are known they are all forgotten, which costs only the time to confirm them again. */
 #define MAX_JOINS (sizeof(void *) == 4 ? 256 : 2048)
 
+/* Reads that found some other call are put up with while they are no more than two and one in fifty. */
+enum {
+    FREE_STRAY_READS = 2,
+    READS_PER_STRAY_READ = 50
+};
+
 static bool counts(const struct wisp_join *join)
 {
     return !join->withdrawn && join->agreeing_reads >= WISP_READS_TO_CONFIRM_JOIN;
@@ -77,22 +83,44 @@ static uint64_t hash_outer_frames(const struct wisp_frames *frames)
     return hash;
 }
 
+/* The function that the cut frame's caller calls, by the live stack. */
+static uint64_t callee_beyond_cut(const struct wisp_join *join, const struct wisp_memory *live,
+                                  const struct wisp_address_space *space)
+{
+    struct wisp_walk walk = join->walk;
+    struct wisp_frame at_cut;
+    wisp_walk_run(&walk, live, space, &(struct wisp_frames){.items = &at_cut, .limit = 1});
+    return wisp_walk_direct_callee(&walk, space);
+}
+
+static enum wisp_join_news judge_disagreement(struct wisp_joins *joins, struct wisp_join *join, uint64_t callee,
+                                              const struct wisp_frame *at_cut)
+{
+    bool is_another_caller = callee == join->callee || callee == join->walk.registers.pc - at_cut->into_function;
+    if (!is_another_caller && ++join->stray_reads <= FREE_STRAY_READS + join->agreeing_reads / READS_PER_STRAY_READ)
+        return WISP_JOIN_UNDECIDED;
+    joins->joined_samples -= counts(join) ? join->samples : 0;
+    join->withdrawn = true;
+    return WISP_JOIN_WITHDRAWN;
+}
+
 enum wisp_join_news wisp_joins_read(struct wisp_joins *joins, struct wisp_join *join, const struct wisp_memory *live,
                                     const struct wisp_address_space *space, struct wisp_frames *frames)
 {
     struct wisp_walk walk = join->walk;
-    if (!return_address_is_in_place(&walk, live) || wisp_walk_run(&walk, live, space, frames) != WISP_ENDING_WHOLE ||
-        frames->count < 2)
+    if (!return_address_is_in_place(&walk, live))
+        return WISP_JOIN_UNDECIDED;
+    /* First, so that both walks see the same block of the moving stack. */
+    uint64_t callee = callee_beyond_cut(join, live, space);
+    if (wisp_walk_run(&walk, live, space, frames) != WISP_ENDING_WHOLE || frames->count < 2)
         return WISP_JOIN_UNDECIDED;
 
     uint64_t hash = hash_outer_frames(frames);
-    if (join->agreeing_reads > 0 && hash != join->outer_hash) {
-        joins->joined_samples -= counts(join) ? join->samples : 0;
-        join->withdrawn = true;
-        return WISP_JOIN_WITHDRAWN;
-    }
+    if (join->agreeing_reads > 0 && hash != join->outer_hash)
+        return judge_disagreement(joins, join, callee, &frames->items[0]);
     join->outer_hash = hash;
-    if (join->agreeing_reads < WISP_READS_TO_CONFIRM_JOIN && ++join->agreeing_reads == WISP_READS_TO_CONFIRM_JOIN)
+    join->callee = callee;
+    if (++join->agreeing_reads == WISP_READS_TO_CONFIRM_JOIN)
         joins->joined_samples += join->samples;
     return counts(join) ? WISP_JOIN_COUNTS : WISP_JOIN_UNDECIDED;
 }

@@ -2,7 +2,11 @@
  * Joins: what lies beyond a stack that its copy cut short, read from the live process a little later.
  *
  * By then the thread has moved on, so one read proves nothing. Cuts at the same place share a join. It counts after
- * enough reads that all agree, and one that does not withdraws it for good, for earlier samples too. Zero-initialise.
+ * enough reads that all agree, and one that shows another caller withdraws it for good, for earlier samples too.
+ *
+ * A thread that has left the frame leaves the return address at the cut in place, under a stack that is now some other
+ * call's. A read that finds a call of another function there is taken for that, unless such reads are common: a tail
+ * call looks the same. Zero-initialise.
  */
 #pragma once
 
@@ -19,10 +23,12 @@ struct wisp_join {
     struct wisp_frame place;
     struct wisp_walk walk; /* at the latest cut */
     uint64_t outer_hash;
-    uint32_t agreeing_reads;
+    uint64_t callee; /* that the agreeing reads' innermost call names */
+    uint32_t agreeing_reads, stray_reads;
     uint64_t samples;
     bool is_fresh; /* sampled since the last read */
     bool withdrawn;
+
     uint32_t stored_in; /* for the caller: the segment that has its outer stack */
 };
 

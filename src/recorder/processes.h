@@ -29,7 +29,8 @@ struct wisp_thread {
     struct wisp_process *process;
     char name[WISP_TASK_NAME_SIZE];
     uint32_t place;
-    uint64_t exited_at; /* 0 while it lives */
+    uint64_t next_gap_fill; /* the time from which its stack may be touched again */
+    uint64_t exited_at;     /* 0 while it lives */
 };
 
 struct wisp_exited_thread {

@@ -1,6 +1,10 @@
 #include "base/text.h"
 #include "recorder/state.h"
 
+#define LONGEST_COPY (64 * WISP_KIB)
+#define SMALLEST_PAGE (4 * WISP_KIB)
+#define GAP_FILL_INTERVAL (10 * WISP_NS_PER_MS)
+
 enum {
     MAX_JOIN_READS_PER_ROUND = 32,
     MAX_KERNEL_FRAMES = 1024
@@ -10,7 +14,7 @@ enum {
 struct view {
     struct wisp_address_space space;
     struct wisp_recorder *recorder;
-    const struct wisp_thread *thread;
+    struct wisp_thread *thread;
 };
 
 void wisp_recorder_store_mapping(struct wisp_recorder *recorder, const struct wisp_process *process,
@@ -57,7 +61,7 @@ static bool read_code(void *context, uint64_t address, void *bytes, size_t size)
     return wisp_read_process_memory(view->thread->tid, address, bytes, size) == size;
 }
 
-static void init_view(struct view *view, struct wisp_recorder *recorder, const struct wisp_thread *thread)
+static void init_view(struct view *view, struct wisp_recorder *recorder, struct wisp_thread *thread)
 {
     *view = (struct view){{find_region, read_code, view}, recorder, thread};
 }
@@ -80,6 +84,24 @@ struct stack {
     uint32_t join;
 };
 
+/*
+ * The kernel's copy stops at a page that the program never touched, as in a big array that it uses only in part.
+ * Reading such a page once maps the shared page of zeros there, at no cost in memory, and later copies go through.
+ */
+static void fill_gap_in_stack(struct wisp_thread *thread, const struct wisp_memory *memory, uint64_t missed_address,
+                              uint64_t time)
+{
+    uint64_t end = memory->copy_address + memory->copy.size;
+    if (end % SMALLEST_PAGE != 0 || missed_address - memory->copy_address >= LONGEST_COPY ||
+        time < thread->next_gap_fill)
+        return;
+    thread->next_gap_fill = time + GAP_FILL_INTERVAL;
+    uint8_t byte = 0;
+    for (uint64_t page = end; page < memory->copy_address + LONGEST_COPY; page += SMALLEST_PAGE)
+        if (wisp_read_process_memory(thread->tid, page, &byte, sizeof(byte)) == 0)
+            break;
+}
+
 static void unwind_copy(const struct view *view, const struct wisp_unwind_arch *arch,
                         const struct wisp_raw_sample *sample, struct stack *stack)
 {
@@ -96,9 +118,11 @@ static void unwind_copy(const struct view *view, const struct wisp_unwind_arch *
         feedback->deepest_need = WISP_MAX(feedback->deepest_need, (size_t)used);
 
     bool lacks_memory = stack->ending == WISP_ENDING_COPY_ENDED || stack->ending == WISP_ENDING_NO_STACK;
-    if (lacks_memory && !view->thread->process->is_loading)
-        stack->join = wisp_joins_note_cut(&recorder->joins, view->thread->tid, &walk,
-                                          &stack->frames.items[stack->frames.count - 1]);
+    if (!lacks_memory || view->thread->process->is_loading)
+        return;
+    fill_gap_in_stack(view->thread, &sample->memory, walk.missed_address, recorder->time);
+    stack->join =
+        wisp_joins_note_cut(&recorder->joins, view->thread->tid, &walk, &stack->frames.items[stack->frames.count - 1]);
 }
 
 static void add_user_frames(const struct view *view, const struct wisp_raw_sample *sample, struct stack *stack)
@@ -129,8 +153,8 @@ static void settle_exec(struct wisp_process *process, const struct wisp_raw_samp
     stack->ending = WISP_ENDING_WHOLE;
 }
 
-static void make_stack(struct wisp_recorder *recorder, const struct wisp_thread *thread,
-                       const struct wisp_raw_sample *sample, struct stack *stack)
+static void make_stack(struct wisp_recorder *recorder, struct wisp_thread *thread, const struct wisp_raw_sample *sample,
+                       struct stack *stack)
 {
     struct view view;
     init_view(&view, recorder, thread);
@@ -203,7 +227,7 @@ void wisp_recorder_record_sample(struct wisp_recorder *recorder, struct wisp_thr
     wisp_outbox_sample(&recorder->outbox, &message, thread, &stack.frames, keeps_snapshot ? &snapshot : NULL);
 }
 
-static void read_join(struct wisp_recorder *recorder, struct wisp_join *join, const struct wisp_thread *thread)
+static void read_join(struct wisp_recorder *recorder, struct wisp_join *join, struct wisp_thread *thread)
 {
     struct view view;
     struct wisp_live_memory live;
@@ -227,7 +251,7 @@ void wisp_recorder_read_joins(struct wisp_recorder *recorder)
         struct wisp_join *join = wisp_joins_next_fresh(&recorder->joins);
         if (!join)
             break;
-        const struct wisp_thread *thread = wisp_processes_find(&recorder->processes, join->tid);
+        struct wisp_thread *thread = wisp_processes_find(&recorder->processes, join->tid);
         if (thread && !thread->exited_at)
             read_join(recorder, join, thread);
         /* One sample at a place is no reason to hurry: many cuts, such as those in an exiting process, never recur. */

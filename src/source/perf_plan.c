@@ -172,7 +172,7 @@ static uint64_t expected_rate(const struct wisp_sampling *sampling)
     for (size_t i = 0; i < sampling->event_count; i++) {
         if (sampling->frequency)
             rate += sampling->frequency;
-        else
+        else if (sampling->period)
             rate += wisp_event_is_clock(&sampling->events[i]) ? WISP_NS_PER_SECOND / sampling->period : ASSUMED_RATE;
     }
     return WISP_MAX(rate, 1);
@@ -189,7 +189,8 @@ static size_t choose_ring_size(const struct wisp_perf_plan *plan, unsigned cpu_c
     }
     uint64_t sample_size = plan->layout.sample_type & PERF_SAMPLE_STACK_USER ? LONGEST_COPY : SAMPLE_SIZE_WITHOUT_COPY;
     uint64_t wanted = expected_rate(plan->sampling) * sample_size * WANTED_RING_MS / MS_PER_SECOND;
-    for (size = SMALLEST_RING; size < wanted && size < LARGEST_RING && 2 * size <= ALL_RINGS_BUDGET / cpu_count;)
+    for (size = SMALLEST_RING;
+         size < wanted && size < LARGEST_RING && (uint64_t)2 * size * cpu_count <= ALL_RINGS_BUDGET;)
         size *= 2;
     return size;
 }

@@ -136,6 +136,9 @@ static void run(struct wisp_source *source, const struct wisp_source_client *cli
     struct wisp_perf_merge merge = {0};
     struct wisp_buffer round = {0};
     perf->client = client;
+    /* The sooner a first cut stack is seen, the fewer follow it. */
+    perf->hurry_until = wisp_now() + HURRY_AFTER_CUT;
+    perf->drain.hurry = true;
     for (enum wisp_queue_result result = WISP_QUEUE_ITEM; result != WISP_QUEUE_CLOSED;) {
         uint64_t deadline = perf->gearbox.repeat_at ? perf->gearbox.repeat_at : wisp_now() + LONGEST_ROUND;
         round.size = 0;
@@ -182,13 +185,14 @@ static void close_source(struct wisp_source *source)
     free(perf);
 }
 
-static void raise_to_hard_limit(int resource)
+/* A command was forked before, and keeps the limits that it was given. */
+static void raise_own_limits(void)
 {
     struct rlimit limit;
-    if (getrlimit(resource, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(resource, &limit);
-    }
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0)
+        setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 struct wisp_source *wisp_perf_source_open(struct wisp_sampling *sampling, struct wisp_findings *findings,
@@ -203,8 +207,7 @@ struct wisp_source *wisp_perf_source_open(struct wisp_sampling *sampling, struct
     perf->source.operations = &operations;
     pthread_mutex_init(&perf->engaging, NULL);
     wisp_drain_init(&perf->drain, &perf->rings, &perf->plan.layout);
-    raise_to_hard_limit(RLIMIT_NOFILE);
-    raise_to_hard_limit(RLIMIT_MEMLOCK);
+    raise_own_limits();
 
     struct utsname system = {0};
     struct wisp_cpu_set cpus;

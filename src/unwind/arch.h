@@ -17,8 +17,9 @@ struct wisp_unwind_arch {
     void (*rule_from_code)(struct wisp_code *code, struct wisp_site site, struct wisp_answer *answer);
     /* The rule for generated code, which is assumed to keep a frame pointer. `code` may hold nothing. */
     void (*rule_for_generated)(struct wisp_code *code, struct wisp_site site, struct wisp_rule *rule);
-    /* The function that the call before a return address names, if it is one that sets up a frame pointer; else 0. */
-    uint64_t (*framed_callee)(struct wisp_code *code, struct wisp_site site);
+    /* The address that the call before a return address names; 0 if it goes through a register or memory. */
+    uint64_t (*direct_callee)(struct wisp_code *code, struct wisp_site site);
+    bool (*sets_frame_pointer)(struct wisp_code *code, uint64_t function);
     /* Whether a frame pointer also gives the caller's stack pointer, rather than only a bound below it. */
     bool frame_pointer_gives_sp;
     /* Narrower masks to try on a return address, for kernels whose address space leaves more room for a signature. */

@@ -149,19 +149,21 @@ static void rule_from_code(struct wisp_code *code, struct wisp_site site, struct
     }
 }
 
-static uint64_t framed_callee(struct wisp_code *code, struct wisp_site site)
+static uint64_t direct_callee(struct wisp_code *code, struct wisp_site site)
+{
+    uint32_t call = instruction_at(code, site.address, -1);
+    return is_bl(call) ? site.address - INSTRUCTION + (uint64_t)(wisp_sign_extend(call, 26) * INSTRUCTION) : 0;
+}
+
+static bool sets_frame_pointer(struct wisp_code *code, uint64_t function)
 {
     enum {
         PROLOGUE_INSTRUCTIONS = 12
     };
-    uint32_t call = instruction_at(code, site.address, -1);
-    if (!is_bl(call))
-        return 0;
-    uint64_t callee = site.address - INSTRUCTION + (uint64_t)(wisp_sign_extend(call, 26) * INSTRUCTION);
     for (int i = 0; i < PROLOGUE_INSTRUCTIONS; i++)
-        if ((instruction_at(code, callee, i) & 0xffc003ff) == MOV_FP_SP) /* add x29, sp, #n */
-            return callee;
-    return 0;
+        if ((instruction_at(code, function, i) & 0xffc003ff) == MOV_FP_SP) /* add x29, sp, #n */
+            return true;
+    return false;
 }
 
 #define BITS(count) ((UINT64_C(1) << (count)) - 1)
@@ -174,6 +176,7 @@ const struct wisp_unwind_arch wisp_unwind_arm64 = {
     .follows_clone = follows_clone,
     .rule_from_code = rule_from_code,
     .rule_for_generated = rule_for_generated,
-    .framed_callee = framed_callee,
+    .direct_callee = direct_callee,
+    .sets_frame_pointer = sets_frame_pointer,
     .narrower_code_masks = narrower_code_masks,
 };

@@ -132,8 +132,10 @@ bool wisp_rules_calls_framed_function(struct wisp_rules *rules, uint64_t offset,
         struct wisp_cfi_entry entry;
         uint64_t callee = 0;
         if (wisp_elf_code_address(rules->code.elf, offset, &site.address))
-            callee = rules->arch->framed_callee(&rules->code, site);
-        known->callee = callee && find_entry(rules, callee, &entry) ? CALLEE_FRAMED : CALLEE_OTHER;
+            callee = rules->arch->direct_callee(&rules->code, site);
+        bool is_framed =
+            callee && rules->arch->sets_frame_pointer(&rules->code, callee) && find_entry(rules, callee, &entry);
+        known->callee = is_framed ? CALLEE_FRAMED : CALLEE_OTHER;
     }
     return known && known->callee == CALLEE_FRAMED;
 }

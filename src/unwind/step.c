@@ -6,7 +6,7 @@
 #define MAX_ASSUMED_FRAME_SIZE (256 * WISP_KIB)
 
 struct step {
-    const struct wisp_walk *walk;
+    struct wisp_walk *walk;
     const struct wisp_arch *arch;
     const struct wisp_rules *rules;
     const struct wisp_memory *memory;
@@ -14,6 +14,7 @@ struct step {
     uint64_t cfa;
     bool has_cfa;
     bool missed_memory;
+    uint64_t missed_address;
 };
 
 static inline bool read_number(const struct wisp_memory *memory, uint64_t address, size_t size, uint64_t *value)
@@ -41,6 +42,7 @@ static inline bool read_memory(void *context, uint64_t address, size_t size, uin
     if (read_number(step->memory, address, size, value))
         return true;
     step->missed_memory = true;
+    step->missed_address = address;
     return false;
 }
 
@@ -171,6 +173,7 @@ static bool fail(const struct step *step, enum wisp_ending otherwise, enum wisp_
     *ending = otherwise;
     if (step->missed_memory)
         *ending = step->memory->copy.size > 0 ? WISP_ENDING_COPY_ENDED : WISP_ENDING_NO_STACK;
+    step->walk->missed_address = step->missed_address;
     return false;
 }
 

@@ -138,3 +138,15 @@ enum wisp_ending wisp_walk_chain(struct wisp_addresses chain, const struct wisp_
     }
     return WISP_ENDING_WALK_ENDED;
 }
+
+uint64_t wisp_walk_direct_callee(const struct wisp_walk *walk, const struct wisp_address_space *space)
+{
+    uint64_t pc = walk->registers.pc;
+    struct wisp_code_region region = {0};
+    struct wisp_site site = {.flags = walk->frame_flags};
+    if (!(site.flags & WISP_FRAME_RETURN) || !find_region(space, pc, &region) || !region.rules ||
+        !wisp_elf_code_address(region.rules->code.elf, pc - region.start + region.offset, &site.address))
+        return 0;
+    uint64_t callee = walk->arch->direct_callee(&region.rules->code, site);
+    return callee ? pc + (callee - site.address) : 0;
+}

@@ -44,9 +44,10 @@ struct wisp_walk {
     struct wisp_registers registers;
     uint32_t in_memory; /* bit n: values[n] is not register n, but the address where it is saved */
     unsigned frame_flags;
-    bool by_frame_pointer; /* how this frame was reached */
-    uint64_t return_slot;  /* where its pc was read from, or 0 */
-    uint64_t return_word;  /* what stood there */
+    bool by_frame_pointer;   /* how this frame was reached */
+    uint64_t return_slot;    /* where its pc was read from, or 0 */
+    uint64_t return_word;    /* what stood there */
+    uint64_t missed_address; /* that could not be read, if that is why it ended */
 };
 
 void wisp_walk_start(struct wisp_walk *walk, const struct wisp_unwind_arch *arch,
@@ -57,6 +58,9 @@ enum wisp_ending wisp_walk_run(struct wisp_walk *walk, const struct wisp_memory 
 /* The same for a chain that the kernel walked: appends its frames up to the first that is junk. */
 enum wisp_ending wisp_walk_chain(struct wisp_addresses chain, const struct wisp_address_space *space,
                                  struct wisp_frames *frames);
+
+/* The run-time address that the call in the walk's current frame names; 0 if it names none. */
+uint64_t wisp_walk_direct_callee(const struct wisp_walk *walk, const struct wisp_address_space *space);
 
 /* Reads a number of 1 to 8 bytes. */
 bool wisp_memory_read(const struct wisp_memory *memory, uint64_t address, size_t size, uint64_t *value);

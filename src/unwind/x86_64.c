@@ -154,16 +154,20 @@ static void rule_from_code(struct wisp_code *code, struct wisp_site site, struct
         rule_for_generated(code, site, &answer->rule);
 }
 
-static uint64_t framed_callee(struct wisp_code *code, struct wisp_site site)
+static uint64_t direct_callee(struct wisp_code *code, struct wisp_site site)
 {
     if (wisp_code_fetch(code, site.address - CALL_RELATIVE_SIZE, 1) != CALL_RELATIVE)
         return 0;
     uint64_t distance = wisp_code_fetch(code, site.address - sizeof(int32_t), sizeof(int32_t));
-    uint64_t callee = site.address + (uint64_t)wisp_sign_extend(distance, 32);
-    for (uint64_t at = callee; at < callee + NEARBY; at++)
+    return site.address + (uint64_t)wisp_sign_extend(distance, 32);
+}
+
+static bool sets_frame_pointer(struct wisp_code *code, uint64_t function)
+{
+    for (uint64_t at = function; at < function + NEARBY; at++)
         if (is_mov_rsp_to_rbp(code, at))
-            return callee;
-    return 0;
+            return true;
+    return false;
 }
 
 const struct wisp_unwind_arch wisp_unwind_x86_64 = {
@@ -173,6 +177,7 @@ const struct wisp_unwind_arch wisp_unwind_x86_64 = {
     .follows_clone = follows_clone,
     .rule_from_code = rule_from_code,
     .rule_for_generated = rule_for_generated,
-    .framed_callee = framed_callee,
+    .direct_callee = direct_callee,
+    .sets_frame_pointer = sets_frame_pointer,
     .frame_pointer_gives_sp = true,
 };

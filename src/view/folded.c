@@ -12,8 +12,8 @@ struct line {
 
 static bool set_name(struct line *line, size_t depth, const char *name)
 {
-    line->ends.count = depth - 1;
-    line->text.size = depth > 1 ? line->ends.items[depth - 2] : 0;
+    line->ends.count = WISP_MIN(line->ends.count, depth - 1);
+    line->text.size = line->ends.count > 0 ? line->ends.items[line->ends.count - 1] : 0;
     if (depth > 1)
         wisp_put_bytes(&line->text, ";", 1);
     size_t size = strlen(name) + 1;
