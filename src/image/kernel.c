@@ -3,29 +3,34 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "base/buffer.h"
 #include "base/interner.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "image/kallsyms.h"
 
 #define STREAM_BUFFER_SIZE (64 * WISP_KIB)
-#define NO_NAME UINT32_MAX
 
 enum {
     LINE_SIZE = 1024,
     NOTES_SIZE = 1024
 };
 
-struct entry {
+/* The symbols of modules come in no order, and wait here to be sorted. */
+struct unsorted {
     uint64_t address;
-    uint32_t name; /* an offset in `names`; NO_NAME where code gives way to data */
+    const char *name;
+};
+
+struct waiting {
+    WISP_VECTOR(struct unsorted) all;
+    struct wisp_interner names;
 };
 
 struct wisp_kernel {
     const char *proc;
     enum wisp_kernel_visibility visibility;
-    WISP_VECTOR(struct entry) entries; /* by address */
-    struct wisp_buffer names;
+    struct wisp_kallsyms own_symbols, module_symbols;
+    char name[WISP_KERNEL_NAME_SIZE]; /* the last that was found */
     struct wisp_kernel_part core;
     WISP_VECTOR(struct wisp_kernel_part) modules;
     struct wisp_interner module_names;
@@ -93,13 +98,12 @@ static void note_core_bounds(struct wisp_kernel_part *core, const char *name, ui
 }
 
 /* A line reads "address type name", and after a tab "[module]". False when out of memory. */
-static bool add_line(struct wisp_kernel *kernel, char *line)
+static bool add_line(struct wisp_kernel *kernel, struct waiting *waiting, char *line)
 {
     char *rest = NULL;
-    struct entry entry = {.address = strtoull(line, &rest, 16), .name = NO_NAME};
-    if (entry.address == 0 || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
+    uint64_t address = strtoull(line, &rest, 16);
+    if (address == 0 || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
         return true;
-    bool is_code = strchr("tTwW", rest[1]) != NULL;
     char *name = rest + 3;
     size_t length = strcspn(name, "\t\n");
     bool in_module = name[length] == '\t';
@@ -108,26 +112,31 @@ static bool add_line(struct wisp_kernel *kernel, char *line)
     if (name[0] == '$' || wisp_starts_with(name, "__pfx_"))
         return true;
     if (name[0] == '_' && !in_module)
-        note_core_bounds(&kernel->core, name, entry.address);
+        note_core_bounds(&kernel->core, name, address);
+    if (!strchr("tTwW", rest[1]))
+        name[0] = '\0';
 
-    if (is_code) {
-        entry.name = (uint32_t)kernel->names.size;
-        wisp_put_bytes(&kernel->names, name, length + 1);
-    } else if (!in_module &&
-               (kernel->entries.count == 0 || kernel->entries.items[kernel->entries.count - 1].name == NO_NAME)) {
-        return true; /* the kernel's own symbols come sorted, so one of a run of data marks it all */
-    }
-    return WISP_PUSH(&kernel->entries, entry) && !kernel->names.failed;
+    struct wisp_kallsyms *own = &kernel->own_symbols;
+    /* The kernel's own come sorted. The first of a run of data marks it all. */
+    if (!in_module)
+        return address < own->address || (!name[0] && !own->name[0]) || wisp_kallsyms_add(own, address, name);
+    struct unsorted unsorted = {address, wisp_intern_text(&waiting->names, name)};
+    return unsorted.name && WISP_PUSH(&waiting->all, unsorted);
 }
 
-static void sort_entries(struct wisp_kernel *kernel)
+static bool add_lines(struct wisp_kernel *kernel, FILE *stream)
 {
-    for (size_t i = 1; i < kernel->entries.count; i++) {
-        if (kernel->entries.items[i].address < kernel->entries.items[i - 1].address) {
-            WISP_SORT(&kernel->entries, wisp_compare_keys);
-            return;
-        }
-    }
+    struct waiting waiting = {0};
+    char line[LINE_SIZE];
+    bool had_memory = true;
+    while (had_memory && fgets(line, sizeof(line), stream))
+        had_memory = add_line(kernel, &waiting, line);
+    WISP_SORT(&waiting.all, wisp_compare_keys);
+    WISP_FOR_EACH (unsorted, &waiting.all)
+        had_memory = had_memory && wisp_kallsyms_add(&kernel->module_symbols, unsorted->address, unsorted->name);
+    WISP_FREE_VECTOR(&waiting.all);
+    wisp_interner_free(&waiting.names);
+    return had_memory;
 }
 
 static bool load_symbols(struct wisp_kernel *kernel)
@@ -138,13 +147,8 @@ static bool load_symbols(struct wisp_kernel *kernel)
         kernel->visibility = errno == ENOENT ? WISP_KERNEL_NO_KALLSYMS : WISP_KERNEL_ADDRESSES_HIDDEN;
         return true;
     }
-    if (!buffer || setvbuf(stream, buffer, _IOFBF, STREAM_BUFFER_SIZE) != 0)
+    if (!buffer || setvbuf(stream, buffer, _IOFBF, STREAM_BUFFER_SIZE) != 0 || !add_lines(kernel, stream))
         return false;
-    char line[LINE_SIZE];
-    while (fgets(line, sizeof(line), stream))
-        if (!add_line(kernel, line))
-            return false;
-    sort_entries(kernel);
     kernel->visibility = kernel->core.start && kernel->core.end ? WISP_KERNEL_VISIBLE : WISP_KERNEL_ADDRESSES_HIDDEN;
     return true;
 }
@@ -167,9 +171,10 @@ void wisp_kernel_free(struct wisp_kernel *kernel)
 {
     if (!kernel)
         return;
-    WISP_FREE_VECTOR(&kernel->entries);
+    wisp_kallsyms_free(&kernel->own_symbols);
+    wisp_kallsyms_free(&kernel->module_symbols);
     WISP_FREE_VECTOR(&kernel->modules);
-    wisp_buffer_free(&kernel->names);
+
     wisp_interner_free(&kernel->module_names);
     free(kernel);
 }
@@ -221,36 +226,14 @@ const struct wisp_kernel_part *wisp_kernel_part_at(struct wisp_kernel *kernel, u
     return found;
 }
 
-/* Lower is better. A linker's mark of a section's start often shares its address with the first function there. */
-static size_t rank_name(const char *name)
-{
-    bool is_mark = wisp_ends_with(name, "text_start") || wisp_ends_with(name, "text_end") ||
-                   wisp_ends_with(name, "_text") || strcmp(name, "_stext") == 0;
-    /* On x86-64 a system call without arguments has three names, of which people know this one. */
-    size_t underscores = wisp_starts_with(name, "__x64_sys_") ? 0 : strspn(name, "_");
-    return is_mark ? SIZE_MAX - 1 : underscores;
-}
-
-bool wisp_kernel_find(const struct wisp_kernel *kernel, const struct wisp_kernel_part *part, uint64_t address,
+bool wisp_kernel_find(struct wisp_kernel *kernel, const struct wisp_kernel_part *part, uint64_t address,
                       struct wisp_symbol *symbol)
 {
-    size_t count = WISP_COUNT_UP_TO(&kernel->entries, address);
-    const struct entry *entries = kernel->entries.items;
-    if (count == 0 || !holds(part, entries[count - 1].address))
+    uint64_t start = 0;
+    uint64_t end = 0;
+    const struct wisp_kallsyms *symbols = part->is_module ? &kernel->module_symbols : &kernel->own_symbols;
+    if (!wisp_kallsyms_find(symbols, address, &start, &end, kernel->name) || !holds(part, start))
         return false;
-    symbol->start = entries[count - 1].address;
-    symbol->size =
-        (count < kernel->entries.count ? WISP_MIN(entries[count].address, part->end) : part->end) - symbol->start;
-
-    size_t best_rank = SIZE_MAX;
-    for (size_t i = count; i > 0 && entries[i - 1].address == symbol->start; i--) {
-        if (entries[i - 1].name == NO_NAME)
-            continue;
-        const char *name = (const char *)kernel->names.data + entries[i - 1].name;
-        if (rank_name(name) <= best_rank) {
-            best_rank = rank_name(name);
-            symbol->name = name;
-        }
-    }
-    return best_rank != SIZE_MAX;
+    *symbol = (struct wisp_symbol){start, WISP_MIN(end, part->end) - start, kernel->name};
+    return true;
 }

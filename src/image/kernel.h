@@ -31,7 +31,7 @@ enum wisp_kernel_visibility wisp_kernel_visibility(const struct wisp_kernel *ker
 /* The part that holds an address, or NULL. */
 const struct wisp_kernel_part *wisp_kernel_part_at(struct wisp_kernel *kernel, uint64_t address);
 /* kallsyms gives no sizes, so a function reaches to the next symbol of its part. */
-bool wisp_kernel_find(const struct wisp_kernel *kernel, const struct wisp_kernel_part *part, uint64_t address,
+bool wisp_kernel_find(struct wisp_kernel *kernel, const struct wisp_kernel_part *part, uint64_t address,
                       struct wisp_symbol *symbol);
 /* Whether modules were loaded or unloaded since. */
 bool wisp_kernel_is_outdated(const struct wisp_kernel *kernel);

@@ -37,6 +37,7 @@ static bool load_run(struct wisp_pages *pages, size_t first, size_t last)
     size_t size = (size_t)WISP_MIN(end * PAGE_BYTES, pages->file->size) - offset;
     if (!wisp_file_read(pages->file, offset, pages->copy + offset, size))
         return false;
+    pages->loaded_size += size;
     for (size_t page = first; page < end; page++)
         pages->loaded[page / 8] |= (uint8_t)(1U << page % 8);
     return true;
@@ -64,5 +65,5 @@ void wisp_pages_free(struct wisp_pages *pages)
     if (pages->copy)
         munmap(pages->copy, (size_t)pages->file->size);
     free(pages->loaded);
-    pages->copy = pages->loaded = NULL;
+    *pages = (struct wisp_pages){.file = pages->file};
 }

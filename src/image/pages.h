@@ -10,8 +10,10 @@ struct wisp_pages {
     struct wisp_file *file;
     uint8_t *copy;   /* address space for the whole file */
     uint8_t *loaded; /* a bit for each page */
+    size_t loaded_size;
 };
 
 /* Empty if the range is not wholly in the file, or cannot be read. */
 struct wisp_bytes wisp_pages_get(struct wisp_pages *pages, uint64_t offset, uint64_t size);
+/* Gives back the memory, and with it all bytes handed out. The pages can be used again. */
 void wisp_pages_free(struct wisp_pages *pages);

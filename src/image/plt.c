@@ -1,7 +1,7 @@
 #include "image/plt.h"
 
 enum {
-    WINDOW_SIZE = 28,
+    REACH = 32,
     INSTRUCTION_SIZE = 4
 };
 
@@ -86,7 +86,7 @@ static bool decode_arm(struct wisp_cursor code, struct wisp_plt_stub *stub)
     return (instruction & 0xfffff000) == 0xe5bcf000;
 }
 
-static const struct {
+static const struct layout {
     const struct wisp_arch *arch;
     stub_decoder *decode;
     unsigned alignment, longest;
@@ -94,32 +94,48 @@ static const struct {
     {&wisp_arch_x86_64, decode_x86_64, 8, 16},
     {&wisp_arch_arm64, decode_arm64, 4, 24},
     {&wisp_arch_arm, decode_arm, 4, 20},
+    {0},
 };
 
-/* The header of arm64's PLT ends like a stub, after this push. */
-static bool follows_header_push(struct wisp_elf *elf, uint64_t start)
+/* With section headers, most addresses are ruled out without a read. */
+static bool may_be_in_plt(const struct wisp_elf *elf, uint64_t address)
 {
-    uint8_t before[INSTRUCTION_SIZE];
-    return elf->arch == &wisp_arch_arm64 && wisp_elf_read_at(elf, start - sizeof(before), before, sizeof(before)) &&
-           wisp_load(before, sizeof(before), false) == 0xa9bf7bf0;
+    WISP_FOR_EACH (section, &elf->sections)
+        if ((section->flags & SHF_EXECINSTR) && address - section->address < section->size)
+            return strstr(section->name, "plt") != NULL;
+    return true;
+}
+
+/* The header of arm64's PLT ends like a stub, after this push. */
+static bool follows_header_push(const struct wisp_elf *elf, const uint8_t *start)
+{
+    return elf->arch == &wisp_arch_arm64 && wisp_load(start - INSTRUCTION_SIZE, INSTRUCTION_SIZE, false) == 0xa9bf7bf0;
 }
 
 bool wisp_plt_stub_at(struct wisp_elf *elf, uint64_t address, struct wisp_plt_stub *stub)
 {
-    for (size_t i = 0; i < WISP_COUNT_OF(layouts); i++) {
-        if (layouts[i].arch != elf->arch)
-            continue;
-        unsigned alignment = layouts[i].alignment;
-        /* The earliest start first, so that an optional first instruction belongs to its stub. */
-        for (unsigned back = layouts[i].longest; back > 0; back -= alignment) {
-            uint8_t window[WINDOW_SIZE];
-            stub->start = address / alignment * alignment + alignment - back;
-            /* Instructions are little endian even where data is not. */
-            if (wisp_elf_read_at(elf, stub->start, window, sizeof(window)) &&
-                layouts[i].decode(wisp_cursor_over((struct wisp_bytes){window, sizeof(window)}, false), stub) &&
-                address - stub->start < stub->size)
-                return !follows_header_push(elf, stub->start);
-        }
+    const struct layout *layout = layouts;
+    while (layout->arch && layout->arch != elf->arch)
+        layout++;
+    const struct wisp_elf_segment *segment = wisp_elf_segment_at(elf, address);
+    if (!layout->arch || !segment || !may_be_in_plt(elf, address))
+        return false;
+
+    /* What lies outside the segment stays 0. */
+    uint8_t window[2 * REACH] = {0};
+    uint64_t middle = address / layout->alignment * layout->alignment;
+    uint64_t before = WISP_MIN(middle - segment->address, REACH);
+    uint64_t after = WISP_MIN(segment->address + segment->file_size - middle, REACH);
+    if (!wisp_elf_read_at(elf, middle - before, window + REACH - before, (size_t)(before + after)))
+        return false;
+
+    /* The earliest start first, so that an optional first instruction belongs to its stub. */
+    for (size_t at = REACH + layout->alignment - layout->longest; at <= REACH; at += layout->alignment) {
+        /* Instructions are little endian even where data is not. */
+        struct wisp_cursor code = wisp_cursor_over((struct wisp_bytes){window + at, sizeof(window) - at}, false);
+        stub->start = middle + at - REACH;
+        if (layout->decode(code, stub) && address - stub->start < stub->size)
+            return !follows_header_push(elf, window + at);
     }
     return false;
 }

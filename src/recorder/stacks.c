@@ -217,7 +217,7 @@ void wisp_recorder_record_sample(struct wisp_recorder *recorder, struct wisp_thr
         use_all_mappings(recorder, thread->process);
     }
     struct wisp_sample_message message = {
-        .time = recorder->time,
+        .time = recorder->time / WISP_NS_PER_US * WISP_NS_PER_US,
         .weight = sample->weight,
         .source = sample->source,
         .cpu = event->cpu,

@@ -171,10 +171,11 @@ static void decode_frames(struct wisp_decoder *decoder, struct wisp_cursor *bloc
     }
 }
 
-static void decode_stack(struct wisp_decoder *decoder, struct wisp_cursor *block, uint32_t id, uint32_t parent)
+static void decode_stack(struct wisp_decoder *decoder, struct wisp_cursor *block, uint32_t id, uint32_t parent,
+                         uint32_t frame)
 {
     const struct wisp_segment *segment = &decoder->segment;
-    struct wisp_stack_entry stack = {.parent = parent, .frame = wisp_take_varint32(block), .depth = 1};
+    struct wisp_stack_entry stack = {.parent = parent, .frame = frame, .depth = 1};
     decoder->gap_allowance++;
     bool linked = parent < id && id >= WISP_ENDING_LIMIT && wisp_segment_has_stack(segment, parent);
     if (linked && parent < WISP_ENDING_LIMIT) {
@@ -190,11 +191,17 @@ static void decode_stack(struct wisp_decoder *decoder, struct wisp_cursor *block
 
 static void decode_stacks(struct wisp_decoder *decoder, struct wisp_cursor *block, uint32_t id)
 {
+    uint32_t highest_frame = 0;
     decoder->gap_allowance += WISP_ENDING_LIMIT;
     while (wisp_cursor_left(block) > 0 && !decoder->stopped) {
-        uint32_t parent = id - wisp_take_varint32(block);
-        for (uint64_t left = wisp_take_varint(block); left > 0 && !block->overrun; left--) {
-            decode_stack(decoder, block, id, parent);
+        uint32_t head = wisp_take_varint32(block);
+        uint32_t parent = head >> WISP_RUN_LENGTH_BITS;
+        uint64_t left = head & WISP_RUN_LENGTH_MASK ? head & WISP_RUN_LENGTH_MASK : wisp_take_varint(block);
+        for (; left > 0 && !block->overrun; left--) {
+            uint32_t frame = wisp_take_varint32(block);
+            frame = frame ? frame : highest_frame + 1;
+            highest_frame = WISP_MAX(highest_frame, frame);
+            decode_stack(decoder, block, id, parent, frame);
             parent = id++;
         }
     }
@@ -349,7 +356,7 @@ void wisp_decode_chunk(struct wisp_decoder *decoder, struct wisp_bytes payload)
         else if (kind == WISP_BLOCK_STACKS)
             decode_stacks(decoder, &block, first_id);
         else if (kind == WISP_BLOCK_SAMPLES)
-            wisp_decode_samples(decoder, &block);
+            wisp_decode_samples(decoder, &block, first_id);
         else if (kind > 0 && kind < WISP_BLOCK_KIND_LIMIT)
             decode_sized_entries(decoder, kind, &block, first_id);
         if (block.overrun)

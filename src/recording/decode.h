@@ -26,7 +26,7 @@ bool wisp_segment_has_source(const struct wisp_segment *segment, uint32_t id);
 bool wisp_segment_has_thread(const struct wisp_segment *segment, uint32_t id);
 bool wisp_segment_has_labels(const struct wisp_segment *segment, uint32_t id);
 bool wisp_segment_has_stack(const struct wisp_segment *segment, uint32_t id);
-void wisp_decode_samples(struct wisp_decoder *decoder, struct wisp_cursor *block);
+void wisp_decode_samples(struct wisp_decoder *decoder, struct wisp_cursor *block, uint32_t time_step);
 
 static inline uint32_t wisp_take_cpu(struct wisp_cursor *cursor)
 {

@@ -42,7 +42,7 @@ static void decode_sample(struct wisp_cursor *block, struct wisp_sample_context 
     sample->timeless = flags & WISP_SAMPLE_TIMELESS;
     if (!sample->timeless) {
         context->interval += wisp_take_zigzag(block);
-        sample->time += context->interval;
+        sample->time += context->interval * context->time_step;
     }
     if (flags & WISP_SAMPLE_STACK) {
         sample->stack = (uint32_t)(context->highest_stack + wisp_take_zigzag(block));
@@ -78,10 +78,10 @@ static bool is_sound(const struct wisp_segment *segment, const struct wisp_sampl
            wisp_segment_has_stack(segment, sample->waker_stack);
 }
 
-void wisp_decode_samples(struct wisp_decoder *decoder, struct wisp_cursor *block)
+void wisp_decode_samples(struct wisp_decoder *decoder, struct wisp_cursor *block, uint32_t time_step)
 {
     const struct wisp_reader_callbacks *callbacks = decoder->callbacks;
-    struct wisp_sample_context context = WISP_FRESH_SAMPLE_CONTEXT;
+    struct wisp_sample_context context = WISP_FRESH_SAMPLE_CONTEXT(WISP_MAX(time_step, 1));
     struct wisp_snapshot snapshot;
     while (wisp_cursor_left(block) > 0 && !decoder->stopped) {
         decode_sample(block, &context, &snapshot);

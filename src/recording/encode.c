@@ -187,8 +187,9 @@ void wisp_encode_sample(struct wisp_buffer *out, struct wisp_sample_context *con
     uint64_t time = sample->timeless ? previous->time : sample->time;
     if (!sample->timeless) {
         /* Samples come at a steady beat, so the change of the interval is smaller than the interval. */
-        wisp_put_zigzag(out, time - previous->time - context->interval);
-        context->interval = time - previous->time;
+        uint64_t interval = time / context->time_step - previous->time / context->time_step;
+        wisp_put_zigzag(out, interval - context->interval);
+        context->interval = interval;
     }
     if (flags & WISP_SAMPLE_STACK) {
         /* A new stack's id lies just above the highest so far. */

@@ -59,11 +59,18 @@ enum {
     WISP_SAMPLE_SNAPSHOT = 1 << 11,
 };
 
+/* A run of stacks starts with its parent and, in these low bits, its length; or 0, and then the length. */
+enum {
+    WISP_RUN_LENGTH_BITS = 2,
+    WISP_RUN_LENGTH_MASK = 3
+};
+
 /* What a sample is encoded against. It restarts in each block. */
 struct wisp_sample_context {
     struct wisp_sample previous;
-    uint64_t interval; /* between the last two samples */
+    uint32_t time_step;
+    uint64_t interval; /* between the last two samples, in steps */
     uint32_t highest_stack;
 };
 
-#define WISP_FRESH_SAMPLE_CONTEXT ((struct wisp_sample_context){.previous = {.count = 1}})
+#define WISP_FRESH_SAMPLE_CONTEXT(step) ((struct wisp_sample_context){.previous = {.count = 1}, .time_step = (step)})

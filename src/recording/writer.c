@@ -27,6 +27,7 @@ struct block {
 /* New stacks that each extend the one before. They are stored as one entry. */
 struct stack_run {
     uint32_t parent, length;
+    uint32_t highest_frame; /* in the block so far */
     struct wisp_buffer frames;
 };
 
@@ -82,7 +83,7 @@ struct wisp_writer *wisp_writer_new(int fd)
     if (!writer)
         return NULL;
     writer->fd = fd;
-    writer->sample_context = WISP_FRESH_SAMPLE_CONTEXT;
+    writer->sample_context = WISP_FRESH_SAMPLE_CONTEXT(WISP_NS_PER_US);
     restart_ids(writer);
 
     wisp_put_bytes(&writer->output, WISP_FILE_MAGIC, WISP_FILE_MAGIC_SIZE);
@@ -145,8 +146,10 @@ static void end_stack_run(struct wisp_writer *writer)
     struct block *stacks = &writer->blocks[WISP_BLOCK_STACKS];
     if (run->length == 0)
         return;
-    wisp_put_varint(&stacks->pending, stacks->next_id - run->length - run->parent);
-    wisp_put_varint(&stacks->pending, run->length);
+    bool is_short = run->length <= WISP_RUN_LENGTH_MASK;
+    wisp_put_varint(&stacks->pending, (uint64_t)run->parent << WISP_RUN_LENGTH_BITS | (is_short ? run->length : 0));
+    if (!is_short)
+        wisp_put_varint(&stacks->pending, run->length);
     wisp_put_bytes(&stacks->pending, run->frames.data, run->frames.size);
     check(writer, !run->frames.failed);
     run->length = 0;
@@ -163,7 +166,10 @@ static bool gather_payload(struct wisp_writer *writer, unsigned first_kind, unsi
         if (block->pending.size == 0)
             continue;
         wisp_put_varint(&writer->payload, kind);
-        wisp_put_varint(&writer->payload, kind <= WISP_LAST_TABLE ? block->first_pending_id : 0);
+        if (kind == WISP_BLOCK_SAMPLES)
+            wisp_put_varint(&writer->payload, writer->sample_context.time_step);
+        else
+            wisp_put_varint(&writer->payload, kind <= WISP_LAST_TABLE ? block->first_pending_id : 0);
         wisp_put_blob(&writer->payload, block->pending.data, block->pending.size);
         block->pending.size = 0;
         block->first_pending_id = block->next_id;
@@ -188,7 +194,8 @@ static void seal_chunks(struct wisp_writer *writer)
         segment->sample_bytes += writer->payload.size;
     }
     writer->pending_definition_bytes = 0;
-    writer->sample_context = WISP_FRESH_SAMPLE_CONTEXT;
+    writer->run.highest_frame = 0;
+    writer->sample_context = WISP_FRESH_SAMPLE_CONTEXT(writer->sample_context.time_step);
     if (writer->output.size >= WRITE_SIZE)
         write_output(writer);
 }
@@ -315,7 +322,8 @@ uint32_t wisp_writer_stack(struct wisp_writer *writer, uint32_t parent, uint32_t
         end_stack_run(writer);
     if (run->length++ == 0)
         run->parent = parent;
-    wisp_put_varint(&run->frames, frame);
+    wisp_put_varint(&run->frames, frame == run->highest_frame + 1 ? 0 : frame);
+    run->highest_frame = WISP_MAX(run->highest_frame, frame);
 
     id = stacks->next_id++;
     check(writer, wisp_map_put(&writer->segment.stacks, parent, frame, id));
@@ -338,6 +346,11 @@ void wisp_writer_set_join(struct wisp_writer *writer, uint32_t join, uint32_t ou
 void wisp_writer_sample(struct wisp_writer *writer, const struct wisp_sample *sample)
 {
     struct wisp_buffer *pending = &writer->blocks[WISP_BLOCK_SAMPLES].pending;
+    /* Whole microseconds take a byte less. */
+    if (!sample->timeless && sample->time % writer->sample_context.time_step != 0) {
+        seal_chunks(writer);
+        writer->sample_context.time_step = 1;
+    }
     wisp_encode_sample(pending, &writer->sample_context, sample, &writer->entry);
     check(writer, !writer->entry.failed);
     if (pending->size >= SAMPLE_CHUNK_SIZE)

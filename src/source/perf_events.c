@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/ioctl.h>
 
-/* Above this many pairs of thread and CPU, a second gear costs more descriptors than it is worth. */
+/* Above this many pairs of thread and CPU, more gears cost more descriptors than they are worth. */
 #define MAX_PLACES_WITH_GEARS 512
 /* Threads that keep coming are, by then, all made by threads that have the events. */
 #define MAX_ATTACH_PASSES 8
@@ -47,7 +47,7 @@ static void explain_refusal(const struct opener *opener, const struct wisp_event
 }
 
 /* `event` is NULL for the tracker. */
-static enum opened open_event(const struct opener *opener, const struct wisp_event *event, enum wisp_gear gear, int tid,
+static enum opened open_event(const struct opener *opener, const struct wisp_event *event, unsigned gear, int tid,
                               const struct wisp_ring *ring)
 {
     const struct wisp_perf_plan *plan = opener->plan;
@@ -80,7 +80,7 @@ static enum opened open_on_thread(const struct opener *opener, int tid)
     const struct wisp_sampling *sampling = opener->plan->sampling;
     enum opened result = OPENED;
     WISP_FOR_EACH (ring, opener->rings) {
-        result = open_event(opener, NULL, WISP_GEAR_LONG, tid, ring);
+        result = open_event(opener, NULL, WISP_FIRST_GEAR, tid, ring);
         for (unsigned gear = 0; gear < opener->plan->gear_count; gear++)
             for (size_t i = 0; i < sampling->event_count && result == OPENED; i++)
                 result = open_event(opener, &sampling->events[i], gear, tid, ring);
@@ -149,7 +149,7 @@ void wisp_perf_events_close(struct wisp_perf_events *events)
     wisp_map_free(&events->chosen);
 }
 
-void wisp_perf_events_engage(const struct wisp_perf_events *events, enum wisp_gear gear)
+void wisp_perf_events_engage(const struct wisp_perf_events *events, unsigned gear)
 {
     /* A thread's gears for one CPU lie side by side, so it is in two of them, or in none, only for a moment. */
     WISP_FOR_EACH (event, &events->open)

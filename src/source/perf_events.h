@@ -27,8 +27,8 @@ bool wisp_perf_events_open(struct wisp_perf_events *events, struct wisp_perf_pla
                            struct wisp_error *error);
 void wisp_perf_events_close(struct wisp_perf_events *events);
 
-/* Enables one gear and disables the others; with WISP_GEAR_COUNT, disables all. It can miss a thread being created. */
-void wisp_perf_events_engage(const struct wisp_perf_events *events, enum wisp_gear gear);
+/* Enables one gear and disables the others; with WISP_NO_GEAR, disables all. It can miss a thread being created. */
+void wisp_perf_events_engage(const struct wisp_perf_events *events, unsigned gear);
 uint64_t wisp_perf_events_cpu_time(const struct wisp_perf_events *events);
 
 /* The event with the kernel's id, or NULL. */

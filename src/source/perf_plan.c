@@ -6,15 +6,17 @@
 
 #define LONGEST_COPY 65528U /* the kernel's limit */
 #define SHORT_COPY (IS_SMALL_MACHINE ? 8U * 1024 : 16U * 1024)
+#define WORD 8U
 #define SHORTEST_COPY 2048U
 #define SAMPLE_SIZE_WITHOUT_COPY 512U
 
 #define SMALLEST_RING (512 * WISP_KIB)
+#define LARGEST_RING_FOR_LONG_COPIES (2 * WISP_MIB)
 #define LARGEST_RING (4 * WISP_MIB)
 #define ALL_RINGS_BUDGET (IS_SMALL_MACHINE ? 2 * WISP_MIB : 64 * WISP_MIB)
 /* How long a ring should last with nobody reading it, and the least for which it must. */
 #define WANTED_RING_MS 25U
-#define LEAST_RING_MS 12U
+#define LEAST_RING_MS 7U
 #define LEAST_RING_SAMPLES 4U
 
 #define SHORTEST_CLOCK_PERIOD 10000U /* the kernel's, in nanoseconds */
@@ -89,11 +91,11 @@ struct perf_event_attr wisp_perf_tracker_attributes(const struct wisp_perf_plan 
 }
 
 struct perf_event_attr wisp_perf_sampler_attributes(const struct wisp_perf_plan *plan, const struct wisp_event *event,
-                                                    enum wisp_gear gear)
+                                                    unsigned gear)
 {
     const struct wisp_sampling *sampling = plan->sampling;
     struct perf_event_attr attributes = common_attributes(plan, event);
-    follow_target(plan, gear == WISP_GEAR_LONG, &attributes);
+    follow_target(plan, gear == WISP_FIRST_GEAR, &attributes);
     attributes.sample_type = sample_type(plan);
     attributes.freq = sampling->frequency != 0;
     attributes.sample_period = sampling->frequency ? sampling->frequency : sampling->period;
@@ -119,7 +121,7 @@ bool wisp_perf_probe_kernel(const struct perf_event_attr *attributes)
 static bool accepts(struct wisp_perf_plan *plan, unsigned features, wisp_perf_probe *probe)
 {
     plan->features = features;
-    struct perf_event_attr attributes = wisp_perf_sampler_attributes(plan, &cpu_clock, WISP_GEAR_SHORT);
+    struct perf_event_attr attributes = wisp_perf_sampler_attributes(plan, &cpu_clock, WISP_FIRST_GEAR);
     attributes.mmap2 = attributes.comm_exec = has(plan, WISP_PERF_FILE_IDENTITY);
     return probe(&attributes);
 }
@@ -187,8 +189,10 @@ static size_t choose_ring_size(const struct wisp_perf_plan *plan, unsigned cpu_c
             size *= 2;
         return size;
     }
-    uint64_t sample_size = plan->layout.sample_type & PERF_SAMPLE_STACK_USER ? LONGEST_COPY : SAMPLE_SIZE_WITHOUT_COPY;
-    uint64_t wanted = expected_rate(plan->sampling) * sample_size * WANTED_RING_MS / MS_PER_SECOND;
+    uint64_t samples = expected_rate(plan->sampling) * WANTED_RING_MS / MS_PER_SECOND;
+    uint64_t wanted = samples * SAMPLE_SIZE_WITHOUT_COPY;
+    if (plan->layout.sample_type & PERF_SAMPLE_STACK_USER)
+        wanted = WISP_MAX(samples * SHORT_COPY, WISP_MIN(samples * LONGEST_COPY, LARGEST_RING_FOR_LONG_COPIES));
     for (size = SMALLEST_RING;
          size < wanted && size < LARGEST_RING && (uint64_t)2 * size * cpu_count <= ALL_RINGS_BUDGET;)
         size *= 2;
@@ -201,9 +205,13 @@ void wisp_perf_plan_gears(struct wisp_perf_plan *plan)
     uint64_t fitting = plan->ring_size / samples / sizeof(uint64_t) * sizeof(uint64_t);
     uint32_t longest = (uint32_t)WISP_MIN(WISP_MAX(fitting, SHORTEST_COPY), LONGEST_COPY);
     bool copies = plan->layout.sample_type & PERF_SAMPLE_STACK_USER;
-    plan->copy_sizes[WISP_GEAR_LONG] = copies ? longest : 0;
-    plan->copy_sizes[WISP_GEAR_SHORT] = SHORT_COPY;
-    plan->gear_count = copies && longest >= 2 * SHORT_COPY ? WISP_GEAR_COUNT : 1;
+    plan->copy_sizes[WISP_FIRST_GEAR] = copies ? longest : 0;
+    for (plan->gear_count = 1; copies && plan->gear_count < WISP_MAX_GEARS; plan->gear_count++) {
+        uint32_t half = (plan->copy_sizes[plan->gear_count - 1] / 2 + WORD - 1) / WORD * WORD;
+        if (half < SHORT_COPY)
+            break;
+        plan->copy_sizes[plan->gear_count] = half;
+    }
 }
 
 static void note_missing_copies(const struct wisp_arch *kernel_arch, struct wisp_findings *findings)
@@ -224,8 +232,8 @@ void wisp_perf_plan(struct wisp_perf_plan *plan, struct wisp_sampling *sampling,
                     unsigned cpu_count, wisp_perf_probe *probe, struct wisp_findings *findings)
 {
     limit_rate(sampling, findings);
-    *plan = (struct wisp_perf_plan){
-        .sampling = sampling, .layout.kernel_arch = kernel_arch, .copy_sizes[WISP_GEAR_SHORT] = SHORT_COPY};
+    *plan =
+        (struct wisp_perf_plan){.sampling = sampling, .layout.kernel_arch = kernel_arch, .copy_sizes = {SHORT_COPY}};
     negotiate(plan, WISP_PERF_ALL_FEATURES & ~(kernel_arch ? 0U : WISP_PERF_STACK_COPIES), probe);
     if (wants_copies(sampling) && !has(plan, WISP_PERF_STACK_COPIES)) {
         note_missing_copies(kernel_arch, findings);

@@ -17,13 +17,13 @@ enum wisp_perf_feature {
 
 /*
  * An inherited event cannot be changed, so each event is opened once for each gear, and one gear at a time is enabled.
- * The first takes the longest copy of the stack that the ring allows; the second a short one, which lets the ring
- * bridge a longer delay.
+ * The first takes the longest copy of the stack that the ring allows. Each later one takes half as much, which lets the
+ * ring bridge a longer delay.
  */
-enum wisp_gear {
-    WISP_GEAR_LONG,
-    WISP_GEAR_SHORT,
-    WISP_GEAR_COUNT
+enum {
+    WISP_FIRST_GEAR = 0,
+    WISP_MAX_GEARS = 3,
+    WISP_NO_GEAR = WISP_MAX_GEARS
 };
 
 struct wisp_perf_plan {
@@ -31,7 +31,7 @@ struct wisp_perf_plan {
     unsigned features;
     struct wisp_perf_layout layout;
     size_t ring_size;
-    uint32_t copy_sizes[WISP_GEAR_COUNT];
+    uint32_t copy_sizes[WISP_MAX_GEARS];
     size_t gear_count;
 };
 
@@ -49,4 +49,4 @@ void wisp_perf_plan_gears(struct wisp_perf_plan *plan);
 struct perf_event_attr wisp_perf_ring_attributes(const struct wisp_perf_plan *plan);
 struct perf_event_attr wisp_perf_tracker_attributes(const struct wisp_perf_plan *plan);
 struct perf_event_attr wisp_perf_sampler_attributes(const struct wisp_perf_plan *plan, const struct wisp_event *event,
-                                                    enum wisp_gear gear);
+                                                    unsigned gear);

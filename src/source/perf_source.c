@@ -11,14 +11,14 @@
 /* A change of gear can miss a thread that is just being created, so it is done again after this long. */
 #define REPEAT_DELAY (2 * WISP_NS_PER_MS)
 #define HURRY_AFTER_CUT (100 * WISP_NS_PER_MS)
-/* This many stacks in a row must have used at most half of the short copy before it is chosen. */
-#define STACKS_BEFORE_SHORT_GEAR 500
+/* A shorter copy is chosen only after this many stacks. */
+#define STACKS_IN_FIRST_GEAR 500
 
 struct gearbox {
-    enum wisp_gear gear;
+    unsigned gear;
     uint64_t repeat_at; /* 0: no need */
-    uint32_t shallow_stacks;
-    bool has_seen_deep_stacks;
+    uint32_t stacks;
+    size_t deepest_need;
 };
 
 struct perf_source {
@@ -43,16 +43,16 @@ static struct perf_source *perf_source_of(struct wisp_source *source)
     return (struct perf_source *)(void *)source;
 }
 
-static void engage(struct perf_source *perf, enum wisp_gear gear)
+static void engage(struct perf_source *perf, unsigned gear)
 {
     pthread_mutex_lock(&perf->engaging);
     if (!perf->stopped)
         wisp_perf_events_engage(&perf->events, gear);
-    perf->stopped = perf->stopped || gear == WISP_GEAR_COUNT;
+    perf->stopped = perf->stopped || gear == WISP_NO_GEAR;
     pthread_mutex_unlock(&perf->engaging);
 }
 
-static void change_gear(struct perf_source *perf, enum wisp_gear gear)
+static void change_gear(struct perf_source *perf, unsigned gear)
 {
     engage(perf, gear);
     perf->gearbox.gear = gear;
@@ -70,7 +70,7 @@ static bool start(struct wisp_source *source, const struct wisp_raw_sink *sink, 
     else if (target->kind == WISP_TARGET_SYSTEM)
         wisp_describe_all_processes(0, sink);
     if (target->kind != WISP_TARGET_COMMAND)
-        change_gear(perf, WISP_GEAR_LONG);
+        change_gear(perf, WISP_FIRST_GEAR);
     return true;
 }
 
@@ -97,17 +97,19 @@ static void deliver(void *context, struct wisp_bytes bytes)
     wisp_raw_send(&perf->client->sink, event);
 }
 
-static enum wisp_gear choose_gear(struct gearbox *gearbox, const struct wisp_perf_plan *plan,
-                                  const struct wisp_feedback *feedback)
+/* The shortest copy that holds the deepest stack so far, and a third more. */
+static unsigned choose_gear(struct gearbox *gearbox, const struct wisp_perf_plan *plan,
+                            const struct wisp_feedback *feedback)
 {
-    size_t short_copy = plan->copy_sizes[WISP_GEAR_SHORT];
-    size_t limit = gearbox->gear == WISP_GEAR_SHORT ? short_copy / 4 * 3 : short_copy / 2;
-    if (feedback->cut > 0 || feedback->deepest_need > limit)
-        gearbox->has_seen_deep_stacks = true;
-    if (gearbox->shallow_stacks < STACKS_BEFORE_SHORT_GEAR)
-        gearbox->shallow_stacks += feedback->stacks;
-    bool short_will_do = !gearbox->has_seen_deep_stacks && gearbox->shallow_stacks >= STACKS_BEFORE_SHORT_GEAR;
-    return short_will_do && plan->gear_count > WISP_GEAR_SHORT ? WISP_GEAR_SHORT : WISP_GEAR_LONG;
+    size_t need = feedback->cut > 0 ? plan->copy_sizes[WISP_FIRST_GEAR] : feedback->deepest_need;
+    gearbox->deepest_need = WISP_MAX(gearbox->deepest_need, need);
+    if (gearbox->stacks < STACKS_IN_FIRST_GEAR)
+        gearbox->stacks += feedback->stacks;
+    unsigned gear = WISP_FIRST_GEAR;
+    while (gearbox->stacks >= STACKS_IN_FIRST_GEAR && gear + 1 < plan->gear_count &&
+           gearbox->deepest_need + gearbox->deepest_need / 3 <= plan->copy_sizes[gear + 1])
+        gear++;
+    return gear;
 }
 
 static void end_round(struct perf_source *perf)
@@ -121,7 +123,7 @@ static void end_round(struct perf_source *perf)
     perf->drain.hurry = now < perf->hurry_until;
 
     struct gearbox *gearbox = &perf->gearbox;
-    enum wisp_gear gear = choose_gear(gearbox, &perf->plan, &feedback);
+    unsigned gear = choose_gear(gearbox, &perf->plan, &feedback);
     if (gear != gearbox->gear) {
         change_gear(perf, gear);
     } else if (gearbox->repeat_at && now >= gearbox->repeat_at) {
@@ -154,7 +156,7 @@ static void run(struct wisp_source *source, const struct wisp_source_client *cli
 static void stop(struct wisp_source *source)
 {
     struct perf_source *perf = perf_source_of(source);
-    engage(perf, WISP_GEAR_COUNT);
+    engage(perf, WISP_NO_GEAR);
     wisp_drain_stop(&perf->drain);
 }
 
@@ -170,7 +172,7 @@ static struct wisp_source_status status(struct wisp_source *source)
         .out_of_memory = perf->drain.out_of_memory,
         .buffer_size = perf->plan.ring_size,
         .buffer_is_limited = perf->plan.ring_size < perf->planned_ring_size,
-        .longest_copy = perf->plan.copy_sizes[WISP_GEAR_LONG],
+        .longest_copy = perf->plan.copy_sizes[WISP_FIRST_GEAR],
         .has_monotonic_time = perf->plan.features & WISP_PERF_MONOTONIC_TIME,
     };
 }

@@ -7,6 +7,9 @@
 /* Beyond this many addresses the cache starts afresh, so that memory stays flat. */
 #define MAX_SITES (sizeof(void *) == 4 ? 48 * 1024 : 384 * 1024)
 
+/* So do the pages read from the file, which rules do not point into. */
+#define MAX_LOADED_SIZE WISP_MIB
+
 enum {
     CALLEE_NOT_CHECKED,
     CALLEE_FRAMED,
@@ -98,6 +101,10 @@ struct wisp_known_site *wisp_rules_derive(struct wisp_rules *rules, uint64_t off
 {
     struct wisp_site site = {.flags = frame_flags};
     struct wisp_answer answer = {.function_start = WISP_UNKNOWN_START};
+    if (rules->pages.loaded_size > MAX_LOADED_SIZE) {
+        wisp_pages_free(&rules->pages);
+        rules->code.window = (struct wisp_bytes){0};
+    }
     derive(rules, offset, &site, &answer);
     /* A file that changed gave no bytes to go by, and what follows from none is not to be used. */
     if (rules->code.elf->file.changed)
