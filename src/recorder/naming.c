@@ -51,7 +51,7 @@ uint32_t wisp_namer_image(struct wisp_namer *namer, struct wisp_live_image *imag
     struct wisp_image_entry entry = {.kind = image->kind, .path = image->path, .pid = image->pid};
     if (wisp_elf_is_parsed(&image->elf))
         describe_elf(image, &entry);
-    if (image->kind == WISP_IMAGE_BUILTIN && image->elf.file.memory) {
+    if (namer->keeps_contents && image->kind == WISP_IMAGE_BUILTIN && image->elf.file.memory) {
         entry.contents = (struct wisp_bytes){image->elf.file.memory, (size_t)image->elf.file.size};
         while (entry.contents.size > 0 && entry.contents.data[entry.contents.size - 1] == 0)
             entry.contents.size--;

@@ -10,6 +10,7 @@
 struct wisp_namer {
     struct wisp_writer *writer;
     uint32_t segment;
+    bool keeps_contents; /* of images that have no file, to unwind through them again */
     struct wisp_kernel *kernel;
     uint64_t kernel_checked_at;
     struct wisp_map kernel_frames; /* (address, flags) to the frame's id in this segment */

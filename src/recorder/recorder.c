@@ -28,7 +28,8 @@ struct wisp_recorder *wisp_recorder_start(struct wisp_writer *writer, const stru
     recorder->outbox.segment = 1;
     if (recorder->frames && recorder->unknown_image) {
         recorder->unknown_image->prepared = true;
-        recorder->outbox.scribe = wisp_scribe_start(writer, settings->sync_interval);
+        recorder->outbox.scribe =
+            wisp_scribe_start(writer, settings->sync_interval, settings->stacks == WISP_STACKS_RAW);
     }
     if (recorder->outbox.scribe)
         return recorder;

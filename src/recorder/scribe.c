@@ -189,13 +189,13 @@ static void *run(void *argument)
     return NULL;
 }
 
-struct wisp_scribe *wisp_scribe_start(struct wisp_writer *writer, uint64_t sync_interval)
+struct wisp_scribe *wisp_scribe_start(struct wisp_writer *writer, uint64_t sync_interval, bool keeps_contents)
 {
     struct wisp_scribe *scribe = calloc(1, sizeof(*scribe));
     if (!scribe)
         return NULL;
     scribe->writer = writer;
-    scribe->namer = (struct wisp_namer){.writer = writer, .segment = 1};
+    scribe->namer = (struct wisp_namer){.writer = writer, .segment = 1, .keeps_contents = keeps_contents};
     scribe->sync_interval = sync_interval;
     wisp_queue_init(&scribe->queue, MAX_QUEUED_BYTES);
     if (wisp_start_thread(&scribe->thread, run, scribe))

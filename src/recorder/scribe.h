@@ -10,7 +10,7 @@
 struct wisp_scribe;
 
 /* The writer is the thread's until wisp_scribe_finish. A `sync_interval` of 0 syncs only then. NULL with errno. */
-struct wisp_scribe *wisp_scribe_start(struct wisp_writer *writer, uint64_t sync_interval);
+struct wisp_scribe *wisp_scribe_start(struct wisp_writer *writer, uint64_t sync_interval, bool keeps_contents);
 /* Takes over the batch, and leaves an empty one. */
 void wisp_scribe_send(struct wisp_scribe *scribe, struct wisp_buffer *batch);
 /* Writes all that was sent, marks the recording complete, and frees the scribe. Returns 0 or an errno. */

@@ -48,6 +48,8 @@ static void decode_sample(struct wisp_cursor *block, struct wisp_sample_context 
         sample->stack = (uint32_t)(context->highest_stack + wisp_take_zigzag(block));
         context->highest_stack = WISP_MAX(context->highest_stack, sample->stack);
     }
+    if (flags & WISP_SAMPLE_NEXT_STACK)
+        sample->stack = ++context->highest_stack;
     if (flags & WISP_SAMPLE_THREAD)
         sample->thread = wisp_take_varint32(block);
     if (flags & WISP_SAMPLE_CPU)

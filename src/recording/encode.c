@@ -182,6 +182,10 @@ void wisp_encode_sample(struct wisp_buffer *out, struct wisp_sample_context *con
 {
     const struct wisp_sample *previous = &context->previous;
     unsigned flags = sample_flags(sample, previous);
+    if (sample->stack == context->highest_stack + 1) {
+        flags ^= WISP_SAMPLE_STACK | WISP_SAMPLE_NEXT_STACK;
+        context->highest_stack++;
+    }
     wisp_put_varint(out, flags);
 
     uint64_t time = sample->timeless ? previous->time : sample->time;

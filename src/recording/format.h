@@ -50,13 +50,14 @@ enum {
     WISP_SAMPLE_WEIGHT = 1 << 3,
     WISP_SAMPLE_SOURCE = 1 << 4,
     WISP_SAMPLE_JOIN = 1 << 5,
-    WISP_SAMPLE_STATE = 1 << 6,
-    WISP_SAMPLE_LABELS = 1 << 7,
-    WISP_SAMPLE_COUNT = 1 << 8,
-    WISP_SAMPLE_TIMELESS = 1 << 9,
+    WISP_SAMPLE_NEXT_STACK = 1 << 6, /* in place of STACK: the one above the highest so far */
+    WISP_SAMPLE_STATE = 1 << 7,
+    WISP_SAMPLE_LABELS = 1 << 8,
+    WISP_SAMPLE_COUNT = 1 << 9,
+    WISP_SAMPLE_TIMELESS = 1 << 10,
     /* From here on each flag brings one blob, so that a reader can skip those that it does not know. */
-    WISP_SAMPLE_WAKER = 1 << 10,
-    WISP_SAMPLE_SNAPSHOT = 1 << 11,
+    WISP_SAMPLE_WAKER = 1 << 11,
+    WISP_SAMPLE_SNAPSHOT = 1 << 12,
 };
 
 /* A run of stacks starts with its parent and, in these low bits, its length; or 0, and then the length. */

@@ -7,6 +7,8 @@
 
 #define MAX_QUEUED_BYTES (sizeof(void *) == 4 ? 1536 * WISP_KIB : 64 * WISP_MIB)
 
+#define FULL_ROUND_SIZE (192 * WISP_KIB)
+
 /* Old kernels' wake-ups cannot be relied on, and a slow event never fills a quarter of a ring. */
 enum {
     POLL_MS = 10,
@@ -20,43 +22,54 @@ void wisp_drain_init(struct wisp_drain *drain, struct wisp_rings *rings, const s
     wisp_queue_init(&drain->rounds, MAX_QUEUED_BYTES);
 }
 
-/* Returns whether there was anything. */
-static bool queue_round(struct wisp_drain *drain, struct wisp_buffer *round, bool even_if_empty)
+static void read_rings(struct wisp_drain *drain, struct wisp_buffer *round)
 {
     WISP_FOR_EACH (ring, drain->rings)
         wisp_ring_read(ring, drain->layout, round);
-    bool any = round->size > 0;
-    if ((any || even_if_empty || round->failed) && !wisp_queue_push(&drain->rounds, round)) {
+}
+
+static void queue_round(struct wisp_drain *drain, struct wisp_buffer *round)
+{
+    if (!wisp_queue_push(&drain->rounds, round)) {
         drain->out_of_memory = true;
         wisp_buffer_free(round);
     }
-    return any;
 }
 
-static void note_delay(struct wisp_drain *drain, uint64_t *last_round)
+static void note_delay(struct wisp_drain *drain, uint64_t delay)
 {
-    uint64_t now = wisp_now();
-    unsigned delay_ms = (unsigned)((now - *last_round) / WISP_NS_PER_MS);
+    unsigned delay_ms = (unsigned)(delay / WISP_NS_PER_MS);
     if (delay_ms > drain->longest_delay_ms)
         drain->longest_delay_ms = delay_ms;
-    *last_round = now;
 }
 
 static void drain_until_stopped(struct wisp_drain *drain, struct pollfd *watched)
 {
     struct wisp_buffer round = {0};
-    uint64_t last_round = wisp_now();
-    bool holds_records = false; /* the reader keeps a round back until the next one comes, even an empty one */
+    uint64_t now = wisp_now();
+    uint64_t queued_at = now;
+    bool reader_holds_records = false; /* it keeps a round back until the next one comes, even an empty one */
     for (bool has_room = true; !watched[0].revents;) {
+        uint64_t before = now;
         poll(watched, has_room ? 1 + drain->rings->count : 1, drain->hurry ? HURRIED_POLL_MS : POLL_MS);
-        note_delay(drain, &last_round);
+        now = wisp_now();
+        note_delay(drain, now - before);
         /* Without room the records stay in the rings, where the kernel counts what it has to drop. */
         has_room = wisp_queue_room(&drain->rounds) > 0;
-        if (has_room)
-            holds_records = queue_round(drain, &round, holds_records);
-        else
+        if (!has_room) {
             drain->was_held_up = true;
+            continue;
+        }
+        read_rings(drain, &round);
+        /* Waking the reader costs more than unwinding a few samples. */
+        bool is_due = drain->hurry || round.size >= FULL_ROUND_SIZE || now - queued_at >= POLL_MS * WISP_NS_PER_MS;
+        if (is_due && (round.size > 0 || round.failed || reader_holds_records)) {
+            reader_holds_records = round.size > 0;
+            queue_round(drain, &round);
+            queued_at = now;
+        }
     }
+    queue_round(drain, &round);
     wisp_buffer_free(&round);
 }
 
@@ -106,9 +119,10 @@ void wisp_drain_stop(struct wisp_drain *drain)
         drain->running = false;
 
         struct wisp_buffer round = {0};
-        queue_round(drain, &round, false);
+        read_rings(drain, &round);
         reveal_losses(drain);
-        queue_round(drain, &round, false);
+        read_rings(drain, &round);
+        queue_round(drain, &round);
         wisp_buffer_free(&round);
     }
     wisp_queue_close(&drain->rounds);

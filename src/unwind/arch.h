@@ -20,6 +20,8 @@ struct wisp_unwind_arch {
     /* The address that the call before a return address names; 0 if it goes through a register or memory. */
     uint64_t (*direct_callee)(struct wisp_code *code, struct wisp_site site);
     bool (*sets_frame_pointer)(struct wisp_code *code, uint64_t function);
+    /* Whether the code is read at length, and also where a table covers it. */
+    bool analyses_code;
     /* Whether a frame pointer also gives the caller's stack pointer, rather than only a bound below it. */
     bool frame_pointer_gives_sp;
     /* Narrower masks to try on a return address, for kernels whose address space leaves more room for a signature. */

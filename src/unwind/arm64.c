@@ -178,5 +178,6 @@ const struct wisp_unwind_arch wisp_unwind_arm64 = {
     .rule_for_generated = rule_for_generated,
     .direct_callee = direct_callee,
     .sets_frame_pointer = sets_frame_pointer,
+    .analyses_code = true,
     .narrower_code_masks = narrower_code_masks,
 };

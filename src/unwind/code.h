@@ -5,8 +5,9 @@
 #include "image/pages.h"
 
 struct wisp_code {
-    struct wisp_elf *elf; /* NULL for copied bytes */
-    struct wisp_pages *pages;
+    struct wisp_elf *elf;     /* NULL for copied bytes */
+    struct wisp_pages *pages; /* for reading much; NULL to read a few bytes at a time, into `few` */
+    uint8_t few[256];
     /* What was fetched last. */
     uint64_t window_address;
     struct wisp_bytes window;

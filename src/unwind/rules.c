@@ -8,7 +8,7 @@
 #define MAX_SITES (sizeof(void *) == 4 ? 48 * 1024 : 384 * 1024)
 
 /* So do the pages read from the file, which rules do not point into. */
-#define MAX_LOADED_SIZE WISP_MIB
+#define MAX_LOADED_SIZE (sizeof(void *) == 4 ? 2 * WISP_MIB : 8 * WISP_MIB)
 
 enum {
     CALLEE_NOT_CHECKED,
@@ -24,7 +24,7 @@ struct wisp_rules *wisp_rules_new(struct wisp_elf *binary, struct wisp_elf *debu
         return NULL;
     rules->arch = arch;
     rules->pages.file = &binary->file;
-    rules->code = (struct wisp_code){.elf = binary, .pages = &rules->pages};
+    rules->code = (struct wisp_code){.elf = binary, .pages = arch->analyses_code ? &rules->pages : NULL};
     wisp_cfi_open_eh_frame(&rules->eh_frame, binary, &rules->pages);
     wisp_cfi_open_debug_frame(&rules->debug_frame, wisp_elf_section_named(binary, ".debug_frame") ? binary : debug);
     return rules;
@@ -55,19 +55,25 @@ static bool is_entry_code(const struct wisp_rules *rules, uint64_t address, uint
     return wisp_elf_is_program(elf) && address - (elf->entry & elf->arch->code_mask) < size;
 }
 
-static void derive_from_tables_or_code(struct wisp_rules *rules, struct wisp_site site, struct wisp_answer *answer)
+/* False if no table covers the site. */
+static bool derive_from_tables(struct wisp_rules *rules, struct wisp_site site, struct wisp_answer *answer)
 {
-    const struct wisp_arch *arch = rules->arch->arch;
     uint64_t address = wisp_lookup_offset(site.address, site.flags);
     struct wisp_cfi_entry entry;
-    if (find_entry(rules, address, &entry)) {
-        answer->function_start = entry.start;
-        if (is_entry_code(rules, entry.start, 1))
-            answer->rule.kind = WISP_RULE_ROOT;
-        else if (!wisp_cfi_rule(arch, &entry, address, &rules->expressions, &answer->rule))
-            answer->rule = (struct wisp_rule){.kind = WISP_RULE_NONE};
-    } else if (is_entry_code(rules, address, ENTRY_CODE_SIZE)) {
-        answer->function_start = rules->code.elf->entry & arch->code_mask;
+    if (!find_entry(rules, address, &entry))
+        return false;
+    answer->function_start = entry.start;
+    if (is_entry_code(rules, entry.start, 1))
+        answer->rule.kind = WISP_RULE_ROOT;
+    else if (!wisp_cfi_rule(rules->arch->arch, &entry, address, &rules->expressions, &answer->rule))
+        answer->rule = (struct wisp_rule){.kind = WISP_RULE_NONE};
+    return true;
+}
+
+static void derive_from_code(struct wisp_rules *rules, struct wisp_site site, struct wisp_answer *answer)
+{
+    if (is_entry_code(rules, wisp_lookup_offset(site.address, site.flags), ENTRY_CODE_SIZE)) {
+        answer->function_start = rules->code.elf->entry & rules->arch->arch->code_mask;
         answer->rule.kind = WISP_RULE_ROOT;
     } else {
         rules->arch->rule_from_code(&rules->code, site, answer);
@@ -85,16 +91,21 @@ static void derive(struct wisp_rules *rules, uint64_t offset, struct wisp_site *
         return;
     }
     site->address += offset - lookup;
+
+    bool has_table = derive_from_tables(rules, *site, answer);
+    /* Most new addresses are sampled ones in ordinary functions, where the code itself need not be read. */
+    if (has_table && !is_return && !(rule->flags & WISP_RULE_SIGNAL) && !arch->analyses_code)
+        return;
     if (arch->signal_rule(&rules->code, *site, answer)) {
         rule->flags |= WISP_RULE_SIGNAL;
-        return;
-    }
-
-    derive_from_tables_or_code(rules, *site, answer);
-    if (is_return && !(rule->flags & WISP_RULE_SIGNAL) && !arch->follows_call(&rules->code, *site))
+    } else if (is_return && !(rule->flags & WISP_RULE_SIGNAL) && !arch->follows_call(&rules->code, *site)) {
         *rule = (struct wisp_rule){.kind = WISP_RULE_NOT_A_RETURN};
-    else if (!is_return && arch->follows_clone(&rules->code, *site))
-        rule->flags |= WISP_RULE_NEW_THREAD;
+    } else {
+        if (!has_table)
+            derive_from_code(rules, *site, answer);
+        if (!is_return && arch->follows_clone(&rules->code, *site))
+            rule->flags |= WISP_RULE_NEW_THREAD;
+    }
 }
 
 struct wisp_known_site *wisp_rules_derive(struct wisp_rules *rules, uint64_t offset, unsigned frame_flags)
