@@ -274,6 +274,8 @@ uint32_t wisp_writer_thread(struct wisp_writer *writer, const struct wisp_thread
 
 uint32_t wisp_writer_labels(struct wisp_writer *writer, const struct wisp_labels_entry *labels)
 {
+    if (labels->count == 0)
+        return 0;
     wisp_encode_labels(new_entry(writer), labels);
     return intern_entry(writer, WISP_BLOCK_LABELS);
 }
