@@ -236,10 +236,19 @@ static uint32_t intern_entry(struct wisp_writer *writer, enum wisp_block_kind ki
     return id;
 }
 
+/* Only the latest value of a key is kept for later segments. An entry starts with its key. */
 void wisp_writer_property(struct wisp_writer *writer, const char *key, const char *value)
 {
+    struct wisp_interner *known = &writer->blocks[WISP_BLOCK_PROPERTIES].known;
+    struct wisp_interner latest = {0};
+    WISP_FOR_EACH (entry, &known->entries)
+        if (strcmp((const char *)entry->data, key) != 0)
+            check(writer, wisp_intern(&latest, entry->data, entry->size) != 0);
     wisp_encode_property(new_entry(writer), key, value);
-    intern_entry(writer, WISP_BLOCK_PROPERTIES);
+    check(writer, wisp_intern(&latest, writer->entry.data, writer->entry.size) != 0);
+    wisp_interner_free(known);
+    *known = latest;
+    append_entry(writer, WISP_BLOCK_PROPERTIES);
 }
 
 static void append_finding(struct wisp_writer *writer, const struct wisp_finding *finding)
