@@ -9,6 +9,7 @@ list(REMOVE_ITEM support_sources ${test_sources})
 
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support SYSTEM PUBLIC ${cmocka_INCLUDE_DIR})
+target_compile_definitions(test_support PUBLIC TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 target_link_libraries(test_support PUBLIC wisprof_core ${cmocka_LIBRARY})
 
 foreach(source ${test_sources})
