@@ -209,7 +209,8 @@ static bool parse_duration(const char *text, size_t length, uint64_t *nanosecond
         return false;
     if (end == copy || !(seconds >= 0 && seconds <= LONGEST_SECONDS))
         return false;
-    *nanoseconds = (uint64_t)(seconds * (double)WISP_NS_PER_SECOND);
+    /* Rounded to the nearest, by way of half nanoseconds. */
+    *nanoseconds = ((uint64_t)(2 * seconds * (double)WISP_NS_PER_SECOND) + 1) / 2;
     return true;
 }
 
