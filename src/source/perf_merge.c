@@ -10,6 +10,7 @@ static int compare_records(const void *left, const void *right)
 static bool index_round(struct wisp_perf_round *round, const struct wisp_perf_layout *layout, uint64_t time)
 {
     bool sorted = true;
+    size_t first_untimed = 0;
     round->records.count = round->released = 0;
     for (size_t offset = 0; round->bytes.size - offset >= WISP_PERF_HEADER_SIZE;) {
         const uint8_t *start = round->bytes.data + offset;
@@ -17,9 +18,15 @@ static bool index_round(struct wisp_perf_round *round, const struct wisp_perf_la
             (uint16_t)wisp_load(start + offsetof(struct perf_event_header, size), sizeof(size), layout->big_endian);
         if (size < WISP_PERF_HEADER_SIZE || size > round->bytes.size - offset)
             break;
-        /* Old kernels give only samples a time. Other records stay behind what came before them in their ring. */
+        /*
+         * Old kernels give only samples a time. Other records take that of the sample before them, or of the one after
+         * if that is earlier, as it can be where the next CPU's ring starts.
+         */
         uint64_t own_time = wisp_perf_record_time(layout, (struct wisp_bytes){start, size});
         sorted = sorted && (own_time == 0 || own_time >= time);
+        for (; own_time && first_untimed < round->records.count; first_untimed++)
+            round->records.items[first_untimed].time = WISP_MIN(time, own_time);
+        first_untimed += own_time != 0;
         time = own_time ? own_time : time;
         if (!WISP_PUSH(&round->records, (struct wisp_held_record){time, (uint32_t)offset, size}))
             return false;
