@@ -123,6 +123,7 @@ static bool accepts(struct wisp_perf_plan *plan, unsigned features, wisp_perf_pr
     plan->features = features;
     struct perf_event_attr attributes = wisp_perf_sampler_attributes(plan, &cpu_clock, WISP_FIRST_GEAR);
     attributes.mmap2 = attributes.comm_exec = has(plan, WISP_PERF_FILE_IDENTITY);
+    attributes.exclude_callchain_user = has(plan, WISP_PERF_CHAIN_FILTERS);
     return probe(&attributes);
 }
 

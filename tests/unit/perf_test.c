@@ -326,8 +326,7 @@ TEST(a_plan_uses_what_the_kernel_has_and_nothing_more)
             wisp_perf_sampler_attributes(&plan, &sampling.events[0], WISP_FIRST_GEAR)};
         for (size_t n = 0; n < WISP_COUNT_OF(events); n++)
             assert_true(stand_in_kernel(&events[n]));
-        /* The filters may stay in a plan that sets neither. */
-        assert_int_equal(plan.features | WISP_PERF_CHAIN_FILTERS, kernel_features | WISP_PERF_CHAIN_FILTERS);
+        assert_int_equal(plan.features, kernel_features);
         assert_int_equal(plan.layout.sample_type, events[2].sample_type);
         bool copies = kernel_features & WISP_PERF_STACK_COPIES;
         assert_int_equal(sampling.stacks, copies ? WISP_STACKS_AUTO : WISP_STACKS_FP);
