@@ -251,7 +251,7 @@ TEST(rounds_that_overlap_come_out_in_time_order)
 
 TEST(a_mapping_with_no_time_stays_ahead_of_the_samples_after_it)
 {
-    struct merging merging = {.round.layout = {USUAL_FIELDS}};
+    struct merging merging = {.round.layout.sample_type = USUAL_FIELDS};
     put_sample(&merging.round, 100, 0, 0);
     /* The next CPU's ring starts here. */
     put_map(&merging.round, PERF_RECORD_MMAP, 0);
