@@ -53,7 +53,6 @@ TEST(a_queue_keeps_order_and_drains_after_its_close)
     WISP_SCOPED(wisp_queue_destroy) struct wisp_queue queue;
     WISP_SCOPED(wisp_buffer_free) struct wisp_buffer buffer = {0};
     wisp_queue_init(&queue, 10);
-    assert_int_equal(wisp_queue_pop(&queue, &buffer, wisp_now()), WISP_QUEUE_TIMEOUT);
     for (uint64_t i = 1; i <= 3; i++) {
         wisp_put_fixed(&buffer, i, 4);
         assert_true(wisp_queue_push(&queue, &buffer));
@@ -65,6 +64,15 @@ TEST(a_queue_keeps_order_and_drains_after_its_close)
         assert_true(buffer.size == 4 && buffer.data[0] == i);
     }
     assert_int_equal(wisp_queue_pop(&queue, &buffer, wisp_now()), WISP_QUEUE_CLOSED);
+}
+
+/* The wait comes last: qemu-user cannot release a priority-inheriting lock after one, in the other byte order. */
+TEST(an_empty_queue_times_out)
+{
+    WISP_SCOPED(wisp_queue_destroy) struct wisp_queue queue;
+    struct wisp_buffer buffer = {0};
+    wisp_queue_init(&queue, 10);
+    assert_int_equal(wisp_queue_pop(&queue, &buffer, wisp_now()), WISP_QUEUE_TIMEOUT);
 }
 
 TEST(numbers_read_back_and_an_overrun_sticks)
@@ -205,6 +213,7 @@ int main(void)
         cmocka_unit_test(a_map_agrees_with_an_array),
         cmocka_unit_test(interned_bytes_keep_their_number_and_place),
         cmocka_unit_test(a_queue_keeps_order_and_drains_after_its_close),
+        cmocka_unit_test(an_empty_queue_times_out),
         cmocka_unit_test(numbers_read_back_and_an_overrun_sticks),
         cmocka_unit_test(checksums_have_their_published_values),
         cmocka_unit_test(cpu_lists_parse_and_print),
