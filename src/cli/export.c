@@ -22,7 +22,7 @@ static const struct wisp_syntax syntax = {
     .usage = "--format NAME [-o OUT] [FILE] [OPTIONS]",
     .description = "Writes a recording (default: " WISP_DEFAULT_RECORDING ") for another tool.",
     .examples = "  wisprof export --format folded -o stacks.txt\n",
-    .tables = {options, wisp_input_options},
+    .tables = {options, wisp_input_options, wisp_symbol_options},
 };
 
 struct export

@@ -8,7 +8,9 @@ enum {
     THREAD,
     IMAGE,
     CPU,
-    TIME
+    TIME,
+    SYSROOT,
+    VMLINUX
 };
 
 const struct wisp_option wisp_input_options[] = {
@@ -21,6 +23,12 @@ const struct wisp_option wisp_input_options[] = {
     {0},
 };
 
+const struct wisp_option wisp_symbol_options[] = {
+    {SYSROOT, "sysroot", "DIR", "look here for files with names; may be repeated"},
+    {VMLINUX, "vmlinux", "FILE", "the names of a kernel that had no kallsyms"},
+    {0},
+};
+
 static bool set_once(const char **field, const struct wisp_argument *argument, struct wisp_error *error)
 {
     if (*field && argument->option)
@@ -28,6 +36,14 @@ static bool set_once(const char **field, const struct wisp_argument *argument, s
     if (*field)
         return wisp_fail(error, "both '%s' and '%s' are given; name one recording", *field, argument->value);
     *field = argument->value;
+    return true;
+}
+
+static bool add_sysroot(struct wisp_symbol_paths *paths, const char *path, struct wisp_error *error)
+{
+    if (paths->sysroot_count == WISP_MAX_SYSROOTS)
+        return wisp_fail(error, "--sysroot is given more than %d times; name a folder above them", WISP_MAX_SYSROOTS);
+    paths->sysroots[paths->sysroot_count++] = path;
     return true;
 }
 
@@ -51,6 +67,10 @@ bool wisp_input_take(struct wisp_input *input, const struct wisp_argument *argum
     case TIME:
         return set_once(&filters->time, argument, error) &&
                wisp_parse_time_range(argument, &input->load.from, &input->load.to, error);
+    case SYSROOT:
+        return add_sysroot(&input->symbol_paths, argument->value, error);
+    case VMLINUX:
+        return set_once(&input->symbol_paths.vmlinux, argument, error);
     default:
         return set_once(&input->path, argument, error);
     }
@@ -60,7 +80,8 @@ bool wisp_input_load(struct wisp_input *input, struct wisp_error *error)
 {
     if (!input->filters.time)
         input->load.to = UINT64_MAX;
-    if (wisp_load_file(&input->profile, input->path ? input->path : WISP_DEFAULT_RECORDING, &input->load, error) &&
+    const char *path = input->path ? input->path : WISP_DEFAULT_RECORDING;
+    if (wisp_load_file(&input->profile, path, &input->load, &input->symbol_paths, error) &&
         wisp_select(&input->selection, &input->profile, &input->filters, error))
         return true;
     wisp_selection_free(&input->selection);

@@ -1,22 +1,24 @@
-/* What every command that reads a recording shares: its FILE operand, the filters, and loading. */
+/* What every command that reads a recording shares: its FILE operand, the filters, where to find names, and loading. */
 #pragma once
 
 #include "cli/options.h"
+#include "pipeline/builds.h"
 #include "profile/selection.h"
 
 /* Their ids lie above those of a command's own options. */
-extern const struct wisp_option wisp_input_options[];
+extern const struct wisp_option wisp_input_options[], wisp_symbol_options[];
 
 /* Zero-initialise. */
 struct wisp_input {
     const char *path;
     struct wisp_filters filters;
     struct wisp_load_options load;
+    struct wisp_symbol_paths symbol_paths;
     struct wisp_profile profile;
     struct wisp_selection selection;
 };
 
-/* For an operand, or one of wisp_input_options. */
+/* For an operand, or an option of either table. */
 bool wisp_input_take(struct wisp_input *input, const struct wisp_argument *argument, struct wisp_error *error);
 /* After a failure the selection is empty, and valid. */
 bool wisp_input_load(struct wisp_input *input, struct wisp_error *error);

@@ -47,7 +47,7 @@ static const struct wisp_syntax syntax = {
     .examples = "  wisprof report\n"
                 "  wisprof report --tree --thread worker\n"
                 "  wisprof report --callers memcpy --time 2..5\n",
-    .tables = {options, wisp_input_options},
+    .tables = {options, wisp_input_options, wisp_symbol_options},
 };
 
 struct report {

@@ -1,7 +1,47 @@
-/* Finds the separate debug file of a binary. A file counts only if it is of the same build. */
+/*
+ * Finds the files of one build of a program or library: its code, and its symbols and debug tables. A file counts only
+ * if it is of that very build. docs/symbols.md gives the order of the search.
+ */
 #pragma once
 
+#include "base/text.h"
 #include "image/elf.h"
+#include "image/folder.h"
 
-/* Looks where distributions install them, by build id. False if there is none. */
-bool wisp_open_installed_debug_file(const struct wisp_elf *binary, struct wisp_elf *debug);
+/* What tells builds apart: the build id if there is one, else the checksum. */
+struct wisp_build {
+    struct wisp_bytes id;
+    uint32_t code_checksum;
+};
+
+struct wisp_wanted_file {
+    const char *path; /* on the machine where it ran */
+    struct wisp_build build;
+    uint64_t code_address, code_size; /* of its first segment with code */
+    bool for_unwinding;               /* symbols alone are not enough */
+};
+
+/* Either file may be missing; test it with wisp_elf_is_parsed. */
+struct wisp_located {
+    struct wisp_elf binary; /* has the code */
+    struct wisp_elf debug;  /* has symbols or .debug_frame that the binary lacks */
+    /* A file of another build that stood where the right one should. NULL if none did, or if that did no harm. */
+    char *refused_path;
+    struct wisp_short_text refused_build;
+};
+
+/* Searches the folders, and then this machine's own files. Close the result whatever was found. */
+void wisp_locate(struct wisp_folder *folders, size_t folder_count, const struct wisp_wanted_file *wanted,
+                 struct wisp_located *located);
+void wisp_located_close(struct wisp_located *located);
+
+/* For a binary at `path` on this machine: looks only by build id and by debug link. False if there is none. */
+bool wisp_open_debug_file(struct wisp_elf *binary, const char *path, struct wisp_elf *debug);
+
+/* A debug file describes code, but does not hold it. */
+bool wisp_elf_has_code(const struct wisp_elf *elf);
+bool wisp_elf_is_of_build(struct wisp_elf *elf, struct wisp_build build);
+/* "build id 3f2a...", or "code checksum 1c291ca3". */
+struct wisp_short_text wisp_format_build(struct wisp_build build);
+/* The same for a file, in the terms in which it was compared with `other`. */
+struct wisp_short_text wisp_format_build_of(struct wisp_elf *elf, struct wisp_build other);

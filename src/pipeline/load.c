@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "base/text.h"
+#include "pipeline/revision.h"
 
 /* Suggests a recording beside the missing one: the nearest in name, or else any. */
 static bool fail_missing(const char *path, struct wisp_error *error)
@@ -33,17 +34,41 @@ static bool fail_missing(const char *path, struct wisp_error *error)
     return wisp_fail(error, "%s does not exist; make a recording with: wisprof record -- COMMAND", path);
 }
 
-bool wisp_load_file(struct wisp_profile *profile, const char *path, const struct wisp_load_options *options,
-                    struct wisp_error *error)
+bool wisp_open_input(struct wisp_opened_input *input, const char *path, struct wisp_error *error)
 {
-    if (strcmp(path, "-") == 0)
-        return wisp_profile_load(profile, STDIN_FILENO, "standard input", options, error);
-    WISP_SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0)
-        return wisp_profile_load(profile, fd, path, options, error);
+    bool is_standard = strcmp(path, "-") == 0;
+    *input = (struct wisp_opened_input){.name = is_standard ? "standard input" : path};
+    input->fd = is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    if (input->fd >= 0) {
+        struct stat status;
+        if (!is_standard && fstat(input->fd, &status) == 0 && S_ISREG(status.st_mode))
+            input->path = path;
+        return true;
+    }
     if (errno == ENOENT)
         return fail_missing(path, error);
     if (errno == EACCES)
         return wisp_fail(error, "cannot read %s: only the user who made a recording may; use sudo, or chown it", path);
-    return wisp_fail_errno(error, "cannot open %s", path);
+    return wisp_fail_errno(error, "cannot open %s", input->name);
+}
+
+bool wisp_load_file(struct wisp_profile *profile, const char *path, const struct wisp_load_options *options,
+                    const struct wisp_symbol_paths *paths, struct wisp_error *error)
+{
+    struct wisp_opened_input input;
+    if (!wisp_open_input(&input, path, error))
+        return false;
+    WISP_SCOPED_FD fd = input.fd;
+    struct wisp_revision *revision = wisp_revision_new(paths, input.path, error);
+    if (!revision)
+        return false;
+
+    struct wisp_reviser reviser = wisp_revision_reviser(revision);
+    struct wisp_load_options revised = *options;
+    revised.reviser = &reviser;
+    bool loaded = wisp_profile_load(profile, fd, input.name, &revised, error);
+    wisp_revision_amend(revision, &profile->overview.findings);
+    wisp_revision_explain(revision, &profile->overview.findings);
+    wisp_revision_free(revision);
+    return loaded;
 }

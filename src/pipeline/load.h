@@ -1,8 +1,17 @@
 /* Opens whatever a command was given as its recording, and loads it. */
 #pragma once
 
+#include "pipeline/builds.h"
 #include "profile/profile.h"
 
-/* "-" is standard input. Free the profile even after a failure. */
+struct wisp_opened_input {
+    int fd;           /* the caller's to close */
+    const char *name; /* for messages */
+    const char *path; /* under which it can be read a second time; NULL for a stream */
+};
+
+/* "-" is standard input. */
+bool wisp_open_input(struct wisp_opened_input *input, const char *path, struct wisp_error *error);
+/* Loads it with what the files at `paths` add. Free the profile even after a failure. */
 bool wisp_load_file(struct wisp_profile *profile, const char *path, const struct wisp_load_options *options,
-                    struct wisp_error *error);
+                    const struct wisp_symbol_paths *paths, struct wisp_error *error);

@@ -81,16 +81,28 @@ static uint32_t translate_image(struct loader *loader, uint32_t id)
     return loader->known.images[id] - 1;
 }
 
+static uint32_t revised_function(struct loader *loader, const struct wisp_segment *segment, uint32_t image,
+                                 const struct wisp_loose_frame *frame)
+{
+    const struct wisp_reviser *reviser = loader->options->reviser;
+    struct wisp_function_entry function;
+    bool found = reviser->find_function(reviser->context, segment, frame, &function);
+    return wisp_tables_function(&loader->tables, image, found ? &function : NULL);
+}
+
 static uint32_t translate_function(struct loader *loader, const struct wisp_frame_entry *frame)
 {
+    const struct wisp_segment *segment = loader->segment;
     uint32_t image = translate_image(loader, frame->image);
     if (image == WISP_NONE)
         return WISP_NONE;
+    if (loader->options->reviser && !(frame->function && *segment->functions.items[frame->function].name))
+        return revised_function(loader, segment, image, &(struct wisp_loose_frame){*frame, WISP_NO_START});
     if (!frame->function)
         return wisp_tables_function(&loader->tables, image, NULL);
     uint32_t *known = &loader->known.functions[frame->function];
     if (!*known)
-        *known = wisp_tables_function(&loader->tables, image, &loader->segment->functions.items[frame->function]) + 1;
+        *known = wisp_tables_function(&loader->tables, image, &segment->functions.items[frame->function]) + 1;
     return *known - 1;
 }
 
@@ -222,6 +234,8 @@ static bool end_segment(void *context, const struct wisp_segment *segment)
     }
     bool had_memory = translate_segment(loader, segment);
     free_sums(&loader->of_segment);
+    const struct wisp_reviser *reviser = loader->options->reviser;
+    had_memory = had_memory && (!reviser || reviser->end_segment(reviser->context, segment));
     return had_memory || wisp_fail_memory(loader->error);
 }
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "recording/reader.h"
+#include "profile/reviser.h"
 
 #define WISP_NONE UINT32_MAX
 
@@ -88,6 +88,7 @@ struct wisp_profile {
 struct wisp_load_options {
     /* Only samples from `from` up to but not including `to` are loaded. */
     uint64_t from, to;
+    const struct wisp_reviser *reviser; /* may be NULL */
 };
 
 /* Reads a .wisp recording into a zeroed profile. Free it even after a failure. */

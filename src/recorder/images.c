@@ -190,7 +190,7 @@ void wisp_image_prepare(struct wisp_live_image *image, const struct wisp_mapped_
         wisp_copy_mapped_image(mapped, &image->elf);
 
     if (wisp_file_is_open(&image->elf.file) && wisp_elf_parse(&image->elf)) {
-        bool has_debug_file = wisp_open_installed_debug_file(&image->elf, &image->debug);
+        bool has_debug_file = wisp_open_debug_file(&image->elf, image->path, &image->debug);
         image->rules = wisp_rules_new(&image->elf, has_debug_file ? &image->debug : NULL);
         return;
     }

@@ -23,7 +23,8 @@ static void view_open(struct view *view, struct wisp_buffer file, struct wisp_fi
     WISP_SCOPED_FD fd = file_holding(bytes_of(&file));
     wisp_buffer_free(&file);
     memset(view, 0, sizeof(*view));
-    assert_true(wisp_profile_load(&view->profile, fd, "test.wisp", &(struct wisp_load_options){0, UINT64_MAX}, &error));
+    assert_true(
+        wisp_profile_load(&view->profile, fd, "test.wisp", &(struct wisp_load_options){.to = UINT64_MAX}, &error));
     assert_true(wisp_select(&view->selection, &view->profile, &filters, &error));
 }
 

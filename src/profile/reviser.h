@@ -1,0 +1,31 @@
+/* Improves on what a recording holds while it is read, with files that the recorder did not have. */
+#pragma once
+
+#include "recording/reader.h"
+
+#define WISP_NO_START UINT64_MAX
+
+/* A frame that need not be in its segment's table. */
+struct wisp_loose_frame {
+    struct wisp_frame_entry entry;
+    uint64_t function_start; /* an offset, or WISP_NO_START */
+};
+
+struct wisp_loose_stack {
+    const struct wisp_loose_frame *frames; /* outermost first; at least one */
+    size_t count;
+    enum wisp_ending ending;
+};
+
+/* What comes back from either call is valid until the next of its kind. */
+struct wisp_reviser {
+    /* The frame's function: the stored one if that has a name. False if not even its start is known. */
+    bool (*find_function)(void *context, const struct wisp_segment *segment, const struct wisp_loose_frame *frame,
+                          struct wisp_function_entry *function);
+    /* True if it has a better stack than the sample's own, which then has no join either. To be told every sample. */
+    bool (*find_stack)(void *context, const struct wisp_segment *segment, const struct wisp_sample *sample,
+                       struct wisp_loose_stack *stack);
+    /* To be told when the reader's user is done with a segment. False if memory ran out at any point. */
+    bool (*end_segment)(void *context, const struct wisp_segment *segment);
+    void *context;
+};
