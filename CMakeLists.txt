@@ -38,3 +38,7 @@ if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(tests/unit)
 endif()
+
+# For bench/oracle.py.
+add_executable(print_rules EXCLUDE_FROM_ALL bench/print_rules.c)
+target_link_libraries(print_rules PRIVATE wisprof_core)

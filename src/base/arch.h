@@ -38,6 +38,10 @@ struct wisp_arch {
     const struct wisp_arch *compat; /* of the 32-bit processes that its kernel runs, if described */
 };
 
+/* The page of helpers that 32-bit ARM kernels lend to every process, without telling of a mapping. */
+#define WISP_ARM_VECTORS 0xffff0000U
+#define WISP_ARM_VECTORS_SIZE 0x1000U
+
 extern const struct wisp_arch wisp_arch_x86_64, wisp_arch_arm64, wisp_arch_arm;
 
 /* Each returns NULL for an architecture that is not described. */

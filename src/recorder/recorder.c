@@ -25,16 +25,17 @@ struct wisp_recorder *wisp_recorder_start(struct wisp_writer *writer, const stru
         (struct wisp_processes){.images = &recorder->images, .mapping_ended = end_mapping, .context = recorder};
     recorder->frames = malloc(WISP_MAX_STACK_DEPTH * sizeof(*recorder->frames));
     recorder->unknown_image = wisp_image_new(WISP_IMAGE_UNKNOWN, "[unknown]", 0);
+    recorder->vectors_image = wisp_image_new(WISP_IMAGE_BUILTIN, "[vectors]", 0);
     recorder->outbox.segment = 1;
-    if (recorder->frames && recorder->unknown_image) {
-        recorder->unknown_image->prepared = true;
+    if (recorder->frames && recorder->unknown_image && recorder->vectors_image) {
+        recorder->unknown_image->prepared = recorder->vectors_image->prepared = true;
         recorder->outbox.scribe =
             wisp_scribe_start(writer, settings->sync_interval, settings->stacks == WISP_STACKS_RAW);
     }
     if (recorder->outbox.scribe)
         return recorder;
-    if (recorder->unknown_image)
-        wisp_image_free(recorder->unknown_image);
+    wisp_image_free(recorder->unknown_image);
+    wisp_image_free(recorder->vectors_image);
     free(recorder->frames);
     free(recorder);
     return NULL;
@@ -165,6 +166,7 @@ int wisp_recorder_finish(struct wisp_recorder *recorder)
     recorder->outbox.segment++; /* so that mappings which outlast the recording are not stored as ended */
     wisp_processes_destroy(&recorder->processes);
     wisp_images_release(&recorder->images, recorder->unknown_image);
+    wisp_images_release(&recorder->images, recorder->vectors_image);
     wisp_images_destroy(&recorder->images);
     wisp_outbox_send(&recorder->outbox, true);
     int failure = wisp_scribe_finish(recorder->outbox.scribe);

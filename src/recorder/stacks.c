@@ -15,6 +15,7 @@ struct view {
     struct wisp_address_space space;
     struct wisp_recorder *recorder;
     struct wisp_thread *thread;
+    bool is_arm;
 };
 
 void wisp_recorder_store_mapping(struct wisp_recorder *recorder, const struct wisp_process *process,
@@ -46,6 +47,11 @@ static bool find_region(void *context, uint64_t address, struct wisp_code_region
 {
     const struct view *view = context;
     struct wisp_mapping *mapping = wisp_process_mapping_at(view->thread->process, address);
+    if (!mapping && address - WISP_ARM_VECTORS < WISP_ARM_VECTORS_SIZE && view->is_arm) {
+        *region = (struct wisp_code_region){
+            WISP_ARM_VECTORS, WISP_ARM_VECTORS_SIZE, 0, view->recorder->vectors_image, NULL, true};
+        return true;
+    }
     if (!mapping)
         return false;
     use_mapping(view->recorder, view->thread->process, mapping);
@@ -61,9 +67,10 @@ static bool read_code(void *context, uint64_t address, void *bytes, size_t size)
     return wisp_read_process_memory(view->thread->tid, address, bytes, size) == size;
 }
 
-static void init_view(struct view *view, struct wisp_recorder *recorder, struct wisp_thread *thread)
+static void init_view(struct view *view, struct wisp_recorder *recorder, struct wisp_thread *thread,
+                      const struct wisp_arch *arch)
 {
-    *view = (struct view){{find_region, read_code, view}, recorder, thread};
+    *view = (struct view){{find_region, read_code, view}, recorder, thread, arch == &wisp_arch_arm};
 }
 
 static void add_kernel_frames(const struct wisp_raw_sample *sample, struct wisp_frames *frames)
@@ -108,6 +115,8 @@ static void unwind_copy(const struct view *view, const struct wisp_unwind_arch *
     struct wisp_recorder *recorder = view->recorder;
     struct wisp_walk walk;
     wisp_walk_start(&walk, arch, &sample->registers);
+    if (sample->in_kernel && arch->settle_site)
+        walk.frame_flags |= WISP_SITE_IN_KERNEL;
     stack->ending = wisp_walk_run(&walk, &sample->memory, &view->space, &stack->frames);
 
     struct wisp_feedback *feedback = &recorder->feedback;
@@ -157,7 +166,7 @@ static void make_stack(struct wisp_recorder *recorder, struct wisp_thread *threa
                        struct stack *stack)
 {
     struct view view;
-    init_view(&view, recorder, thread);
+    init_view(&view, recorder, thread, sample->arch);
     bool is_flat = recorder->settings.stacks == WISP_STACKS_NONE;
     if (sample->in_kernel)
         add_kernel_frames(sample, &stack->frames);
@@ -231,7 +240,7 @@ static void read_join(struct wisp_recorder *recorder, struct wisp_join *join, st
 {
     struct view view;
     struct wisp_live_memory live;
-    init_view(&view, recorder, thread);
+    init_view(&view, recorder, thread, join->walk.arch->arch);
     wisp_live_memory_init(&live, thread->tid);
     struct wisp_frames frames = {.items = recorder->frames, .limit = WISP_MAX_STACK_DEPTH};
     enum wisp_join_news news = wisp_joins_read(&recorder->joins, join, &live.memory, &view.space, &frames);

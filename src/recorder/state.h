@@ -11,7 +11,7 @@ struct wisp_recorder {
     struct wisp_processes processes;
     struct wisp_joins joins;
     struct wisp_outbox outbox;
-    struct wisp_live_image *unknown_image;
+    struct wisp_live_image *unknown_image, *vectors_image;
     struct wisp_tally tally;
     struct wisp_feedback feedback;
     uint64_t time; /* of the latest event, from the recording's start */

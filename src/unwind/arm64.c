@@ -133,19 +133,37 @@ static void rule_for_generated(struct wisp_code *code, struct wisp_site site, st
     rule->flags = WISP_RULE_FRAME_POINTER;
 }
 
-static void rule_from_code(struct wisp_code *code, struct wisp_site site, struct wisp_answer *answer)
+/* Code that jumps through registers with a frame open, such as an interpreter's, defeats the analysis. */
+static bool keeps_frame_record(struct wisp_code *code, struct wisp_site site)
 {
+    enum {
+        LOOK_AHEAD = 256
+    };
+    for (int i = 0; i < LOOK_AHEAD; i++) {
+        uint32_t instruction = instruction_at(code, site.address, i);
+        if ((instruction & 0xfffffc1f) == 0xd61f0000) /* br */
+            return true;
+        if ((instruction & 0xfe407fff) == 0xa8007bfd) /* another function saves x29 and x30 */
+            break;
+    }
+    return false;
+}
+
+static void rule_from_code(struct wisp_analysis *analysis, struct wisp_site site, struct wisp_answer *answer)
+{
+    struct wisp_code *code = analysis->layout.code;
+    bool is_return = site.flags & WISP_FRAME_RETURN;
     struct wisp_plt_stub stub;
-    if (site.flags & WISP_FRAME_RETURN) {
-        if (leads_to_thread_exit(code, site.address))
-            answer->rule.kind = WISP_RULE_ROOT;
-        else
-            rule_for_generated(code, site, &answer->rule);
-    } else if (wisp_plt_stub_at(code->elf, site.address, &stub)) {
+    if (is_return && leads_to_thread_exit(code, site.address)) {
+        answer->rule.kind = WISP_RULE_ROOT;
+    } else if (!is_return && wisp_plt_stub_at(code->elf, site.address, &stub)) {
         frameless_rule(&answer->rule);
         answer->function_start = stub.start;
     } else {
-        rule_for_generated(code, site, &answer->rule);
+        /* A refusal may mean that lr was never saved. Then there is no frame record either, and x29 is a caller's. */
+        if (!wisp_analyse(analysis, site, &answer->rule) && keeps_frame_record(code, site))
+            rule_for_generated(code, site, &answer->rule);
+        answer->function_start = wisp_analyse_function_start(analysis, site);
     }
 }
 

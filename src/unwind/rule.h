@@ -48,6 +48,11 @@ struct wisp_rule {
     struct wisp_place registers[WISP_MAX_REGISTERS];
 };
 
+/* Beside the frame flags: the thread was in the kernel when its registers were taken. */
+enum {
+    WISP_SITE_IN_KERNEL = 1 << WISP_FRAME_FLAG_BITS
+};
+
 /* A place in an image's code, by link-time address. */
 struct wisp_site {
     uint64_t address;
@@ -68,6 +73,12 @@ static inline struct wisp_place wisp_value_of(unsigned base, int32_t offset)
 static inline struct wisp_place wisp_saved_at(unsigned base, int32_t offset)
 {
     return (struct wisp_place){.kind = WISP_PLACE_SAVED, .base = (uint8_t)base, .offset = offset};
+}
+
+/* The bytes of it that are filled. */
+static inline size_t wisp_rule_size(const struct wisp_rule *rule)
+{
+    return offsetof(struct wisp_rule, registers) + rule->count * sizeof(struct wisp_place);
 }
 
 static inline void wisp_rule_start(struct wisp_rule *rule, struct wisp_place cfa, struct wisp_place return_address)

@@ -25,6 +25,7 @@ struct wisp_rules *wisp_rules_new(struct wisp_elf *binary, struct wisp_elf *debu
     rules->arch = arch;
     rules->pages.file = &binary->file;
     rules->code = (struct wisp_code){.elf = binary, .pages = arch->analyses_code ? &rules->pages : NULL};
+    rules->analysis.layout.code = &rules->code;
     wisp_cfi_open_eh_frame(&rules->eh_frame, binary, &rules->pages);
     wisp_cfi_open_debug_frame(&rules->debug_frame, wisp_elf_section_named(binary, ".debug_frame") ? binary : debug);
     return rules;
@@ -36,6 +37,7 @@ void wisp_rules_free(struct wisp_rules *rules)
         return;
     wisp_cfi_close(&rules->eh_frame);
     wisp_cfi_close(&rules->debug_frame);
+    wisp_analysis_free(&rules->analysis);
     wisp_pages_free(&rules->pages);
     wisp_map_free(&rules->index);
     WISP_FREE_VECTOR(&rules->sites);
@@ -76,7 +78,32 @@ static void derive_from_code(struct wisp_rules *rules, struct wisp_site site, st
         answer->function_start = rules->code.elf->entry & rules->arch->arch->code_mask;
         answer->rule.kind = WISP_RULE_ROOT;
     } else {
-        rules->arch->rule_from_code(&rules->code, site, answer);
+        rules->arch->rule_from_code(&rules->analysis, site, answer);
+    }
+}
+
+static void derive_at(struct wisp_rules *rules, struct wisp_site site, struct wisp_answer *answer)
+{
+    const struct wisp_unwind_arch *arch = rules->arch;
+    struct wisp_rule *rule = &answer->rule;
+    bool is_return = site.flags & WISP_FRAME_RETURN;
+    bool has_table = derive_from_tables(rules, site, answer);
+    /* Most new addresses are sampled ones in ordinary functions, where the code itself need not be read. */
+    if (has_table && !is_return && !(rule->flags & WISP_RULE_SIGNAL) && !arch->analyses_code)
+        return;
+    if (arch->signal_rule(&rules->code, site, answer)) {
+        rule->flags |= WISP_RULE_SIGNAL;
+    } else if (is_return && !(rule->flags & WISP_RULE_SIGNAL) && !arch->follows_call(&rules->code, site)) {
+        *rule = (struct wisp_rule){.kind = WISP_RULE_NOT_A_RETURN};
+    } else {
+        struct wisp_rule epilogue;
+        if (!has_table)
+            derive_from_code(rules, site, answer);
+        else if (!is_return && rule->kind == WISP_RULE_STEP && !rule->flags &&
+                 wisp_analyse_epilogue(&rules->analysis, site, &epilogue))
+            *rule = epilogue;
+        if (!is_return && arch->follows_clone(&rules->code, site))
+            rule->flags |= WISP_RULE_NEW_THREAD;
     }
 }
 
@@ -92,20 +119,13 @@ static void derive(struct wisp_rules *rules, uint64_t offset, struct wisp_site *
     }
     site->address += offset - lookup;
 
-    bool has_table = derive_from_tables(rules, *site, answer);
-    /* Most new addresses are sampled ones in ordinary functions, where the code itself need not be read. */
-    if (has_table && !is_return && !(rule->flags & WISP_RULE_SIGNAL) && !arch->analyses_code)
-        return;
-    if (arch->signal_rule(&rules->code, *site, answer)) {
-        rule->flags |= WISP_RULE_SIGNAL;
-    } else if (is_return && !(rule->flags & WISP_RULE_SIGNAL) && !arch->follows_call(&rules->code, *site)) {
-        *rule = (struct wisp_rule){.kind = WISP_RULE_NOT_A_RETURN};
-    } else {
-        if (!has_table)
-            derive_from_code(rules, *site, answer);
-        if (!is_return && arch->follows_clone(&rules->code, *site))
-            rule->flags |= WISP_RULE_NEW_THREAD;
-    }
+    bool was_in_kernel = site->flags & WISP_SITE_IN_KERNEL;
+    site->flags &= ~(unsigned)WISP_SITE_IN_KERNEL;
+    uint64_t sampled_address = site->address;
+    if (!is_return && arch->settle_site)
+        arch->settle_site(&rules->code, site, was_in_kernel);
+    derive_at(rules, *site, answer);
+    site->address = sampled_address;
 }
 
 struct wisp_known_site *wisp_rules_derive(struct wisp_rules *rules, uint64_t offset, unsigned frame_flags)
@@ -126,12 +146,13 @@ struct wisp_known_site *wisp_rules_derive(struct wisp_rules *rules, uint64_t off
         rules->sites.count = 0;
     }
     /* Most rules are alike, so each is kept once, and only as far as it is filled. */
-    size_t size = offsetof(struct wisp_rule, registers) + answer.rule.count * sizeof(struct wisp_place);
-    uint32_t number = wisp_intern(&rules->distinct_rules, &answer.rule, size);
+
+    uint32_t number = wisp_intern(&rules->distinct_rules, &answer.rule, wisp_rule_size(&answer.rule));
     if (!number)
         return NULL;
     struct wisp_known_site known = {
         .rule = (const void *)wisp_interned(&rules->distinct_rules, number).data,
+        .is_thumb = site.flags & WISP_FRAME_THUMB,
         .into_function = answer.function_start > site.address
                              ? WISP_UNKNOWN_DISTANCE
                              : (uint32_t)WISP_MIN(site.address - answer.function_start, WISP_UNKNOWN_DISTANCE),
@@ -151,8 +172,8 @@ bool wisp_rules_calls_framed_function(struct wisp_rules *rules, uint64_t offset,
         uint64_t callee = 0;
         if (wisp_elf_code_address(rules->code.elf, offset, &site.address))
             callee = rules->arch->direct_callee(&rules->code, site);
-        bool is_framed =
-            callee && rules->arch->sets_frame_pointer(&rules->code, callee) && find_entry(rules, callee, &entry);
+        bool is_framed = callee && rules->arch->sets_frame_pointer &&
+                         rules->arch->sets_frame_pointer(&rules->code, callee) && find_entry(rules, callee, &entry);
         known->callee = is_framed ? CALLEE_FRAMED : CALLEE_OTHER;
     }
     return known && known->callee == CALLEE_FRAMED;

@@ -1,6 +1,6 @@
 /*
  * The rules of one image. Each address's is derived once, from the best that there is (a signal trampoline's code,
- * .eh_frame, .debug_frame, the entry point, the code itself), and is then found by one lookup. For one thread.
+ * .eh_frame, .debug_frame, the entry point, EXIDX, the code itself), and is then found by one lookup. For one thread.
  */
 #pragma once
 
@@ -13,7 +13,8 @@
 struct wisp_known_site {
     const struct wisp_rule *rule; /* only its first `count` registers are there */
     uint32_t into_function;       /* bytes from the function's start, or WISP_UNKNOWN_DISTANCE */
-    uint8_t callee;               /* private */
+    bool is_thumb;
+    uint8_t callee; /* private */
 };
 
 struct wisp_rules {
@@ -21,6 +22,7 @@ struct wisp_rules {
     struct wisp_pages pages;
     struct wisp_code code;
     struct wisp_cfi_table eh_frame, debug_frame;
+    struct wisp_analysis analysis;
     struct wisp_map index; /* (file offset, frame flags) to a place in `sites`, plus one */
     WISP_VECTOR(struct wisp_known_site) sites;
     struct wisp_interner distinct_rules, expressions;

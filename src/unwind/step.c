@@ -199,6 +199,8 @@ bool wisp_step(struct wisp_walk *walk, const struct wisp_rule *rule, const struc
     update_registers(&step, rule, walk);
     walk->registers.pc = word & arch->code_mask;
     walk->frame_flags = rule->flags & WISP_RULE_SIGNAL ? 0 : WISP_FRAME_RETURN;
+    if (walk->frame_flags && (word & ~arch->code_mask & 1))
+        walk->frame_flags |= WISP_FRAME_THUMB;
     walk->by_frame_pointer = rule->flags & WISP_RULE_FRAME_POINTER;
     walk->return_slot = is_saved ? slot : 0;
     walk->return_word = word;

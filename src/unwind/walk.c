@@ -4,8 +4,8 @@
 
 /* The bytes around a sampled address in generated code that tell whether it has a frame there. */
 enum {
-    CODE_BEFORE = 4,
-    CODE_WINDOW_SIZE = 16
+    CODE_BEFORE = 8,
+    CODE_WINDOW_SIZE = 20
 };
 
 /* Where a pc lies. The region is kept from frame to frame, since callers are mostly in the same image. */
@@ -35,14 +35,15 @@ static inline bool locate(const struct wisp_address_space *space, uint64_t pc, u
     /* A call that never returns may be the last instruction of its mapping. */
     if (!find_region(space, pc, region) && !((flags & WISP_FRAME_RETURN) && find_region(space, pc - 1, region)))
         return false;
-    position->frame =
-        (struct wisp_frame){region->image, pc - region->start + region->offset, WISP_UNKNOWN_DISTANCE, flags};
+    position->frame = (struct wisp_frame){region->image, pc - region->start + region->offset, WISP_UNKNOWN_DISTANCE,
+                                          flags & ~(unsigned)WISP_SITE_IN_KERNEL};
     const struct wisp_known_site *site =
         region->rules ? wisp_rules_at(region->rules, position->frame.offset, flags) : NULL;
     position->rule = site ? site->rule : NULL;
     if (!site)
         return true;
     position->frame.into_function = site->into_function;
+    position->frame.flags |= site->is_thumb ? WISP_FRAME_THUMB : 0;
     if (site->rule->flags & WISP_RULE_SIGNAL)
         position->frame.flags &= ~(unsigned)WISP_FRAME_RETURN; /* the kernel planted it; no call precedes it */
     return site->rule->kind != WISP_RULE_NOT_A_RETURN;
@@ -81,8 +82,9 @@ static void rule_for_generated(const struct wisp_address_space *space, const str
     uint8_t bytes[CODE_WINDOW_SIZE];
     struct wisp_site site = {walk->registers.pc, walk->frame_flags};
     struct wisp_code code = {.window_address = site.address - CODE_BEFORE};
-    if (!(site.flags & WISP_FRAME_RETURN) && space->read_code &&
-        space->read_code(space->context, code.window_address, bytes, sizeof(bytes)))
+    /* Only ARM has signal handlers return into memory that no file holds. */
+    bool needs_code = !(site.flags & WISP_FRAME_RETURN) || walk->arch == &wisp_unwind_arm;
+    if (needs_code && space->read_code && space->read_code(space->context, code.window_address, bytes, sizeof(bytes)))
         code.window = (struct wisp_bytes){bytes, sizeof(bytes)};
     walk->arch->rule_for_generated(&code, site, rule);
 }
@@ -110,6 +112,8 @@ enum wisp_ending wisp_walk_run(struct wisp_walk *walk, const struct wisp_memory 
         if (position.region.is_generated) {
             rule_for_generated(space, walk, &generated);
             rule = &generated;
+            if (rule->flags & WISP_RULE_SIGNAL)
+                frames->items[frames->count - 1].flags &= ~(unsigned)WISP_FRAME_RETURN;
         }
         if (!rule)
             return WISP_ENDING_NO_IMAGE;
@@ -128,7 +132,10 @@ enum wisp_ending wisp_walk_chain(struct wisp_addresses chain, const struct wisp_
 {
     struct position position = {0};
     for (size_t i = 0; i < chain.count; i++) {
-        if (!locate(space, chain.items[i], i ? WISP_FRAME_RETURN : 0, &position))
+        uint64_t pc = chain.items[i];
+        bool is_thumb = (pc & 1) && find_region(space, pc, &position.region) && position.region.rules &&
+                        position.region.rules->arch == &wisp_unwind_arm;
+        if (!locate(space, pc - is_thumb, (i ? WISP_FRAME_RETURN : 0U) | (is_thumb ? WISP_FRAME_THUMB : 0U), &position))
             break;
         if (frames->count == frames->limit)
             return WISP_ENDING_TOO_DEEP;

@@ -42,8 +42,8 @@ struct wisp_frames {
 struct wisp_walk {
     const struct wisp_unwind_arch *arch;
     struct wisp_registers registers;
-    uint32_t in_memory; /* bit n: values[n] is not register n, but the address where it is saved */
-    unsigned frame_flags;
+    uint32_t in_memory;      /* bit n: values[n] is not register n, but the address where it is saved */
+    unsigned frame_flags;    /* after the start, add WISP_SITE_IN_KERNEL where it holds */
     bool by_frame_pointer;   /* how this frame was reached */
     uint64_t return_slot;    /* where its pc was read from, or 0 */
     uint64_t return_word;    /* what stood there */

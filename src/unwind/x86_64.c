@@ -144,8 +144,9 @@ static void rule_for_generated(struct wisp_code *code, struct wisp_site site, st
     rule->flags = WISP_RULE_FRAME_POINTER;
 }
 
-static void rule_from_code(struct wisp_code *code, struct wisp_site site, struct wisp_answer *answer)
+static void rule_from_code(struct wisp_analysis *analysis, struct wisp_site site, struct wisp_answer *answer)
 {
+    struct wisp_code *code = analysis->layout.code;
     if ((site.flags & WISP_FRAME_RETURN) && leads_to_thread_exit(code, site.address))
         answer->rule.kind = WISP_RULE_ROOT;
     else if (!(site.flags & WISP_FRAME_RETURN) && follows_clone(code, site))

@@ -1,0 +1,32 @@
+/*
+ * Derives rules from ARM, Thumb and arm64 machine code alone, with no tables and no symbols. docs/stacks.md has the
+ * method. It answers only where its walks agree, and else refuses. For one image and one thread.
+ */
+#pragma once
+
+#include "base/interner.h"
+#include "image/symbols.h"
+#include "unwind/layout.h"
+#include "unwind/rule.h"
+
+struct wisp_known_function {
+    uint64_t frame_start; /* of the prologue */
+    uint32_t start, end;
+};
+
+/* Set layout.code, and zero the rest. */
+struct wisp_analysis {
+    struct wisp_layout layout;
+    /* One walk through a function answers for all its calls. */
+    struct wisp_map call_rules; /* (return address, 0) to a number in `rules` */
+    struct wisp_interner rules;
+    WISP_VECTOR(struct wisp_known_function) functions; /* by frame_start */
+};
+
+/* Each returns false, and a rule of kind NONE, if it refuses. A site must say whether it is Thumb code. */
+bool wisp_analyse(struct wisp_analysis *analysis, struct wisp_site site, struct wisp_rule *rule);
+/* The rule for a sampled address a few instructions before a return, which tables often leave out or get wrong. */
+bool wisp_analyse_epilogue(struct wisp_analysis *analysis, struct wisp_site site, struct wisp_rule *rule);
+/* WISP_UNKNOWN_START if it cannot tell. */
+uint64_t wisp_analyse_function_start(struct wisp_analysis *analysis, struct wisp_site site);
+void wisp_analysis_free(struct wisp_analysis *analysis);

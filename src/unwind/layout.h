@@ -1,0 +1,30 @@
+/*
+ * Tells code from the constants among it, and finds where instructions and functions start, by looking backwards from
+ * an address. Nothing here is certain. Addresses of Thumb code have bit 0 set.
+ */
+#pragma once
+
+#include "unwind/instruction.h"
+
+/* Which words of one block of code are constants. */
+struct wisp_literal_block {
+    uint32_t address; /* with the Thumb bit, and another bit so that none is 0 */
+    uint64_t loaded, pointed_at;
+};
+
+enum {
+    WISP_CACHED_LITERAL_BLOCKS = 64
+};
+
+/* Set `code`, and zero the rest. */
+struct wisp_layout {
+    struct wisp_code *code;
+    struct wisp_literal_block blocks[WISP_CACHED_LITERAL_BLOCKS];
+};
+
+/* Whether an instruction may start here: the word is no constant, and this is not the second half of one. */
+bool wisp_layout_is_instruction(struct wisp_layout *layout, uint32_t address);
+/* Whether constants follow a call with no jump before them, so that it never returns. */
+bool wisp_layout_runs_into_data(struct wisp_layout *layout, uint32_t return_address);
+/* The start of the function in whose prologue, or in whose frameless code, the instruction lies. */
+uint32_t wisp_layout_function_start(struct wisp_layout *layout, uint32_t address);
