@@ -23,6 +23,7 @@ struct wisp_live {
     /* The recorder's thread's, while it runs. */
     uint64_t next_progress, next_publication;
     uint64_t judged_losses;
+    enum wisp_overload judged_overload;
     unsigned rival_priority;
 
     pthread_mutex_t publishing;
@@ -139,9 +140,10 @@ static void store_progress(struct wisp_live *live, uint64_t now)
 {
     struct wisp_run_facts facts = gather_facts(live, now);
     uint64_t losses = facts.tally->lost + facts.tally->throttled;
-    if (losses != live->judged_losses)
+    if (losses != live->judged_losses || facts.source.overload != live->judged_overload)
         wisp_judge_losses(&facts, &live->findings);
     live->judged_losses = losses;
+    live->judged_overload = facts.source.overload;
     store_state(live, &facts);
 }
 

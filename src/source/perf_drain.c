@@ -98,6 +98,11 @@ bool wisp_drain_start(struct wisp_drain *drain)
     return drain->running;
 }
 
+unsigned wisp_drain_backlog_percent(struct wisp_drain *drain)
+{
+    return (unsigned)((MAX_QUEUED_BYTES - wisp_queue_room(&drain->rounds)) / (MAX_QUEUED_BYTES / 100));
+}
+
 static void reveal_losses(struct wisp_drain *drain)
 {
     cpu_set_t allowed;

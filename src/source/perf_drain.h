@@ -21,6 +21,8 @@ struct wisp_drain {
 void wisp_drain_init(struct wisp_drain *drain, struct wisp_rings *rings, const struct wisp_perf_layout *layout);
 /* False with errno. */
 bool wisp_drain_start(struct wisp_drain *drain);
+/* How full the queue is. */
+unsigned wisp_drain_backlog_percent(struct wisp_drain *drain);
 /* Queues what is left in the rings and closes the queue. Call it from the thread that opened the rings. */
 void wisp_drain_stop(struct wisp_drain *drain);
 void wisp_drain_destroy(struct wisp_drain *drain);

@@ -75,15 +75,24 @@ static enum opened open_event(const struct opener *opener, const struct wisp_eve
     return OPENED;
 }
 
-static enum opened open_on_thread(const struct opener *opener, int tid)
+static enum opened open_gear(const struct opener *opener, unsigned gear, int tid, const struct wisp_ring *ring)
 {
     const struct wisp_sampling *sampling = opener->plan->sampling;
     enum opened result = OPENED;
+    for (size_t i = 0; i < sampling->event_count && result == OPENED; i++)
+        result = open_event(opener, &sampling->events[i], gear, tid, ring);
+    return result;
+}
+
+static enum opened open_on_thread(const struct opener *opener, int tid)
+{
+    enum opened result = OPENED;
     WISP_FOR_EACH (ring, opener->rings) {
         result = open_event(opener, NULL, WISP_FIRST_GEAR, tid, ring);
-        for (unsigned gear = 0; gear < opener->plan->gear_count; gear++)
-            for (size_t i = 0; i < sampling->event_count && result == OPENED; i++)
-                result = open_event(opener, &sampling->events[i], gear, tid, ring);
+        for (unsigned gear = 0; gear < opener->plan->gear_count && result == OPENED; gear++)
+            result = open_gear(opener, gear, tid, ring);
+        if (opener->plan->has_economy_gear && result == OPENED)
+            result = open_gear(opener, WISP_ECONOMY_GEAR, tid, ring);
         if (result != OPENED)
             break;
     }
@@ -116,8 +125,10 @@ static bool attach(const struct opener *opener, struct wisp_perf_plan *plan)
     size_t new_count = 1;
     for (int pass = 0; succeeded && new_count > 0 && pass < MAX_ATTACH_PASSES && wisp_list_threads(pid, &tids);
          pass++) {
-        if (pass == 0 && tids.count * opener->rings->count > MAX_PLACES_WITH_GEARS)
+        if (pass == 0 && tids.count * opener->rings->count > MAX_PLACES_WITH_GEARS) {
             plan->gear_count = 1;
+            plan->has_economy_gear = false;
+        }
         succeeded = open_on_new_threads(opener, &tids, &seen, &new_count);
         if (pass > 0 && new_count > 0)
             opener->events->may_overlap = true;

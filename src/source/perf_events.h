@@ -22,7 +22,7 @@ struct wisp_perf_events {
     struct wisp_map chosen; /* (thread and CPU, source) to the `opened_on` whose samples count */
 };
 
-/* May reduce plan->gear_count. Close the events even after a failure. */
+/* May take gears out of the plan. Close the events even after a failure. */
 bool wisp_perf_events_open(struct wisp_perf_events *events, struct wisp_perf_plan *plan, const struct wisp_rings *rings,
                            struct wisp_error *error);
 void wisp_perf_events_close(struct wisp_perf_events *events);

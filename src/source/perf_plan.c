@@ -22,6 +22,8 @@
 #define SHORTEST_CLOCK_PERIOD 10000U /* the kernel's, in nanoseconds */
 /* The rate to plan for when a period of some event other than the clock is given. */
 #define ASSUMED_RATE 4000U
+/* Fewer samples than this cost too little for a lower rate to help. */
+#define LOWEST_RATE_WITH_ECONOMY 100U
 #define MS_PER_SECOND 1000U
 
 static const struct wisp_event cpu_clock = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK};
@@ -90,6 +92,16 @@ struct perf_event_attr wisp_perf_tracker_attributes(const struct wisp_perf_plan 
     return attributes;
 }
 
+static unsigned rate_divisor(unsigned gear)
+{
+    return gear == WISP_ECONOMY_GEAR ? WISP_ECONOMY_DIVISOR : 1;
+}
+
+uint64_t wisp_perf_gear_period(const struct wisp_perf_plan *plan, unsigned gear)
+{
+    return plan->sampling->period * rate_divisor(gear);
+}
+
 struct perf_event_attr wisp_perf_sampler_attributes(const struct wisp_perf_plan *plan, const struct wisp_event *event,
                                                     unsigned gear)
 {
@@ -98,12 +110,13 @@ struct perf_event_attr wisp_perf_sampler_attributes(const struct wisp_perf_plan 
     follow_target(plan, gear == WISP_FIRST_GEAR, &attributes);
     attributes.sample_type = sample_type(plan);
     attributes.freq = sampling->frequency != 0;
-    attributes.sample_period = sampling->frequency ? sampling->frequency : sampling->period;
+    attributes.sample_period =
+        sampling->frequency ? sampling->frequency / rate_divisor(gear) : wisp_perf_gear_period(plan, gear);
 
     bool copies = attributes.sample_type & PERF_SAMPLE_STACK_USER;
     if (copies) {
         attributes.sample_regs_user = plan->layout.kernel_arch->perf_mask;
-        attributes.sample_stack_user = plan->copy_sizes[gear];
+        attributes.sample_stack_user = plan->copy_sizes[gear == WISP_ECONOMY_GEAR ? WISP_FIRST_GEAR : gear];
     }
     if (has(plan, WISP_PERF_CHAIN_FILTERS)) {
         attributes.exclude_callchain_user = copies;
@@ -244,6 +257,7 @@ void wisp_perf_plan(struct wisp_perf_plan *plan, struct wisp_sampling *sampling,
     plan->layout.period = sampling->period;
     plan->layout.sample_id_all = has(plan, WISP_PERF_TIME_ON_ALL);
     plan->layout.big_endian = WISP_HOST_IS_BIG_ENDIAN;
+    plan->has_economy_gear = expected_rate(sampling) >= LOWEST_RATE_WITH_ECONOMY;
     plan->ring_size = choose_ring_size(plan, cpu_count);
     wisp_perf_plan_gears(plan);
 }

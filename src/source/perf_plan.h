@@ -18,12 +18,13 @@ enum wisp_perf_feature {
 /*
  * An inherited event cannot be changed, so each event is opened once for each gear, and one gear at a time is enabled.
  * The first takes the longest copy of the stack that the ring allows. Each later one takes half as much, which lets the
- * ring bridge a longer delay.
+ * ring bridge a longer delay. The economy gear stands apart: it takes the longest copy, at a lower rate.
  */
 enum {
     WISP_FIRST_GEAR = 0,
     WISP_MAX_GEARS = 3,
-    WISP_NO_GEAR = WISP_MAX_GEARS
+    WISP_ECONOMY_GEAR = WISP_MAX_GEARS,
+    WISP_NO_GEAR
 };
 
 struct wisp_perf_plan {
@@ -33,6 +34,7 @@ struct wisp_perf_plan {
     size_t ring_size;
     uint32_t copy_sizes[WISP_MAX_GEARS];
     size_t gear_count;
+    bool has_economy_gear;
 };
 
 /* Whether the kernel takes these attributes. A test can stand in for an older kernel. */
@@ -44,6 +46,9 @@ void wisp_perf_plan(struct wisp_perf_plan *plan, struct wisp_sampling *sampling,
                     unsigned cpu_count, wisp_perf_probe *probe, struct wisp_findings *findings);
 /* Sets the gears for plan->ring_size, which may have had to shrink. */
 void wisp_perf_plan_gears(struct wisp_perf_plan *plan);
+
+/* The events between two samples, where the rate is given as a period. */
+uint64_t wisp_perf_gear_period(const struct wisp_perf_plan *plan, unsigned gear);
 
 /* For the event that owns a ring; the one that follows mappings, names and CPU time; and those that sample. */
 struct perf_event_attr wisp_perf_ring_attributes(const struct wisp_perf_plan *plan);

@@ -1,25 +1,17 @@
-/* The perf_event source: it ties plan, rings, events and drain together, and changes gear as the stacks demand. */
+/* The perf_event source: it ties plan, rings, events and drain together, and changes gear as the gearbox says. */
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include "source/describe.h"
 #include "source/perf_drain.h"
 #include "source/perf_events.h"
+#include "source/perf_gearbox.h"
 #include "source/perf_merge.h"
 
 #define LONGEST_ROUND (100 * WISP_NS_PER_MS)
 /* A change of gear can miss a thread that is just being created, so it is done again after this long. */
 #define REPEAT_DELAY (2 * WISP_NS_PER_MS)
 #define HURRY_AFTER_CUT (100 * WISP_NS_PER_MS)
-/* A shorter copy is chosen only after this many stacks. */
-#define STACKS_IN_FIRST_GEAR 500
-
-struct gearbox {
-    unsigned gear;
-    uint64_t repeat_at; /* 0: no need */
-    uint32_t stacks;
-    size_t deepest_need;
-};
 
 struct perf_source {
     struct wisp_source source;
@@ -30,10 +22,13 @@ struct perf_source {
     struct wisp_drain drain;
     pthread_mutex_t engaging; /* so that no change of gear comes after the stop */
     bool stopped;
+    atomic_uint latest_overload;
 
     /* These belong to the thread in run(). */
     const struct wisp_source_client *client;
-    struct gearbox gearbox;
+    struct wisp_gearbox gearbox;
+    unsigned gear;
+    uint64_t repeat_at; /* 0: no need */
     uint64_t hurry_until;
     struct wisp_perf_record record;
 };
@@ -55,8 +50,8 @@ static void engage(struct perf_source *perf, unsigned gear)
 static void change_gear(struct perf_source *perf, unsigned gear)
 {
     engage(perf, gear);
-    perf->gearbox.gear = gear;
-    perf->gearbox.repeat_at = wisp_now() + REPEAT_DELAY;
+    perf->gear = gear;
+    perf->repeat_at = wisp_now() + REPEAT_DELAY;
 }
 
 static bool start(struct wisp_source *source, const struct wisp_raw_sink *sink, struct wisp_error *error)
@@ -87,8 +82,10 @@ static void deliver(void *context, struct wisp_bytes bytes)
         if (!from || wisp_perf_events_is_duplicate(&perf->events, from, event->tid, event->cpu))
             return;
         record->sample.source = from->source;
-        if (from->gear != perf->gearbox.gear && !perf->gearbox.repeat_at)
-            perf->gearbox.repeat_at = wisp_now() + REPEAT_DELAY;
+        if (perf->plan.sampling->period)
+            record->sample.weight = wisp_perf_gear_period(&perf->plan, from->gear);
+        if (from->gear != perf->gear && !perf->repeat_at)
+            perf->repeat_at = wisp_now() + REPEAT_DELAY;
     } else if (event->kind == WISP_RAW_THROTTLE) {
         event->lost.source = from ? from->source : 0;
     } else if (event->kind == WISP_RAW_EXIT) {
@@ -97,18 +94,14 @@ static void deliver(void *context, struct wisp_bytes bytes)
     wisp_raw_send(&perf->client->sink, event);
 }
 
-/* The shortest copy that holds the deepest stack so far, and a third more. */
-static unsigned choose_gear(struct gearbox *gearbox, const struct wisp_perf_plan *plan,
-                            const struct wisp_feedback *feedback)
+static unsigned choose_gear(struct perf_source *perf, const struct wisp_feedback *feedback, uint64_t now)
 {
-    size_t need = feedback->cut > 0 ? plan->copy_sizes[WISP_FIRST_GEAR] : feedback->deepest_need;
-    gearbox->deepest_need = WISP_MAX(gearbox->deepest_need, need);
-    if (gearbox->stacks < STACKS_IN_FIRST_GEAR)
-        gearbox->stacks += feedback->stacks;
-    unsigned gear = WISP_FIRST_GEAR;
-    while (gearbox->stacks >= STACKS_IN_FIRST_GEAR && gear + 1 < plan->gear_count &&
-           gearbox->deepest_need + gearbox->deepest_need / 3 <= plan->copy_sizes[gear + 1])
-        gear++;
+    struct wisp_load load = {.now = now,
+                             .cpu_time = wisp_clock_ns(CLOCK_THREAD_CPUTIME_ID) / perf->rings.count,
+                             .backlog_percent = wisp_drain_backlog_percent(&perf->drain)};
+    unsigned gear = wisp_gearbox_choose(&perf->gearbox, &perf->plan, feedback, &load);
+    if (perf->gearbox.overload)
+        perf->latest_overload = perf->gearbox.overload;
     return gear;
 }
 
@@ -122,13 +115,12 @@ static void end_round(struct perf_source *perf)
         perf->hurry_until = now + HURRY_AFTER_CUT;
     perf->drain.hurry = now < perf->hurry_until;
 
-    struct gearbox *gearbox = &perf->gearbox;
-    unsigned gear = choose_gear(gearbox, &perf->plan, &feedback);
-    if (gear != gearbox->gear) {
+    unsigned gear = choose_gear(perf, &feedback, now);
+    if (gear != perf->gear) {
         change_gear(perf, gear);
-    } else if (gearbox->repeat_at && now >= gearbox->repeat_at) {
+    } else if (perf->repeat_at && now >= perf->repeat_at) {
         engage(perf, gear);
-        gearbox->repeat_at = 0;
+        perf->repeat_at = 0;
     }
 }
 
@@ -142,7 +134,7 @@ static void run(struct wisp_source *source, const struct wisp_source_client *cli
     perf->hurry_until = wisp_now() + HURRY_AFTER_CUT;
     perf->drain.hurry = true;
     for (enum wisp_queue_result result = WISP_QUEUE_ITEM; result != WISP_QUEUE_CLOSED;) {
-        uint64_t deadline = perf->gearbox.repeat_at ? perf->gearbox.repeat_at : wisp_now() + LONGEST_ROUND;
+        uint64_t deadline = perf->repeat_at ? perf->repeat_at : wisp_now() + LONGEST_ROUND;
         round.size = 0;
         result = wisp_queue_pop(&perf->drain.rounds, &round, deadline);
         if (result != WISP_QUEUE_TIMEOUT && !wisp_perf_merge_round(&merge, &perf->plan.layout, &round, deliver, perf))
@@ -174,6 +166,7 @@ static struct wisp_source_status status(struct wisp_source *source)
         .buffer_is_limited = perf->plan.ring_size < perf->planned_ring_size,
         .longest_copy = perf->plan.copy_sizes[WISP_FIRST_GEAR],
         .has_monotonic_time = perf->plan.features & WISP_PERF_MONOTONIC_TIME,
+        .overload = (enum wisp_overload)perf->latest_overload,
     };
 }
 
@@ -197,6 +190,13 @@ static void raise_own_limits(void)
         setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+static const struct wisp_arch *kernel_arch(void)
+{
+    struct utsname system = {0};
+    uname(&system);
+    return wisp_arch_of_machine(system.machine);
+}
+
 struct wisp_source *wisp_perf_source_open(struct wisp_sampling *sampling, struct wisp_findings *findings,
                                           struct wisp_error *error)
 {
@@ -211,12 +211,9 @@ struct wisp_source *wisp_perf_source_open(struct wisp_sampling *sampling, struct
     wisp_drain_init(&perf->drain, &perf->rings, &perf->plan.layout);
     raise_own_limits();
 
-    struct utsname system = {0};
     struct wisp_cpu_set cpus;
-    uname(&system);
     wisp_cpu_set_online(&cpus);
-    wisp_perf_plan(&perf->plan, sampling, wisp_arch_of_machine(system.machine), wisp_cpu_set_count(&cpus),
-                   wisp_perf_probe_kernel, findings);
+    wisp_perf_plan(&perf->plan, sampling, kernel_arch(), wisp_cpu_set_count(&cpus), wisp_perf_probe_kernel, findings);
     perf->planned_ring_size = perf->plan.ring_size;
     if (wisp_rings_open(&perf->rings, &perf->plan, &cpus, error) &&
         wisp_perf_events_open(&perf->events, &perf->plan, &perf->rings, error))

@@ -52,16 +52,29 @@ struct wisp_source_client {
     void *context;
 };
 
+/* Why a source lowered its rate by itself. */
+enum wisp_overload {
+    WISP_NO_OVERLOAD,
+    WISP_OVERLOAD_BACKLOG, /* its client fell behind */
+    WISP_OVERLOAD_CPU,     /* its client took WISP_OVERLOADED_CPU_PERCENT of the machine */
+};
+
+enum {
+    WISP_OVERLOADED_CPU_PERCENT = 25,
+    WISP_ECONOMY_DIVISOR = 4 /* of the rate */
+};
+
 struct wisp_source_status {
-    uint64_t cpu_time;       /* that the target has used since the start; 0 for the whole system */
-    bool cpu_time_is_rough;  /* some may have been counted twice */
-    uint64_t longest_delay;  /* for which the source wanted a CPU and had none */
-    bool was_held_up;        /* its client fell so far behind that it had to wait */
-    bool out_of_memory;      /* it dropped records that no count shows */
-    size_t buffer_size;      /* for each CPU */
-    bool buffer_is_limited;  /* by the locked-memory limit */
-    size_t longest_copy;     /* of a stack */
-    bool has_monotonic_time; /* else times are of a clock that only the kernel can read */
+    uint64_t cpu_time;           /* that the target has used since the start; 0 for the whole system */
+    bool cpu_time_is_rough;      /* some may have been counted twice */
+    uint64_t longest_delay;      /* for which the source wanted a CPU and had none */
+    bool was_held_up;            /* its client fell so far behind that it had to wait */
+    bool out_of_memory;          /* it dropped records that no count shows */
+    size_t buffer_size;          /* for each CPU */
+    bool buffer_is_limited;      /* by the locked-memory limit */
+    size_t longest_copy;         /* of a stack */
+    bool has_monotonic_time;     /* else times are of a clock that only the kernel can read */
+    enum wisp_overload overload; /* the latest, even if it is over */
 };
 
 struct wisp_source;
