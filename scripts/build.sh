@@ -2,6 +2,9 @@
 # Native and cross builds.
 
 CROSS_TARGETS=(armv5 armv7 arm64 x86_64)
+# Built only to be tested, with static glibc: three architectures that have no unwinder, and 32-bit ARM for the unit tests.
+FOREIGN_TARGETS=(i386 riscv64 mips armel)
+declare -A FOREIGN_TRIPLET=([i386]=i686-linux-gnu [riscv64]=riscv64-linux-gnu [mips]=mips-linux-gnu [armel]=arm-linux-gnueabi)
 declare -A DEBIAN_ARCHITECTURE=([armv5]=armel [armv7]=armhf [arm64]=arm64 [x86_64]=amd64)
 declare -A CROSS_COMPILER=(
     [armv5]=gcc-arm-linux-gnueabi:arm-linux-gnueabi-gcc
@@ -53,4 +56,26 @@ build_cross() {
         install -D "build/cross/$target/bin/wisprof" "build/target/$target/wisprof"
         echo "build/target/$target/wisprof: $(($(stat --format %s "build/target/$target/wisprof") / 1024)) KiB"
     done
+}
+
+need_foreign_compilers() {
+    local target packages=()
+    for target in "$@"; do
+        packages+=("gcc-${FOREIGN_TRIPLET[$target]}:${FOREIGN_TRIPLET[$target]}-gcc" "libc6-dev-$target-cross")
+    done
+    need_packages "${packages[@]}"
+}
+
+# build_foreign TARGET: build/foreign/TARGET, with its unit tests. Debian has no cmocka for some of the targets.
+build_foreign() {
+    local folder=$PWD/build/foreign/$1 compiler=${FOREIGN_TRIPLET[$1]}-gcc cmocka
+    cmocka=$(scripts/unpack-debian source cmocka)/cmocka
+    if [[ ! -e $folder/cmocka.o ]]; then
+        mkdir -p "$folder"
+        "$compiler" -c -w -O1 -I "$cmocka/include" -DHAVE_{INTTYPES_H,MALLOC_H,SIGNAL_H,STRINGS_H,SIGLONGJMP,STRSIGNAL} \
+            -DHAVE_STRUCT_TIMESPEC -o "$folder/cmocka.o" "$cmocka/src/cmocka.c"
+    fi
+    build_in "$folder" -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_C_COMPILER="$compiler" -DCMAKE_EXE_LINKER_FLAGS=-static \
+        -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1 -DWISPROF_LEAN=ON -DWISPROF_WERROR=ON -DBUILD_TESTING=ON \
+        -Dcmocka_LIBRARY="$folder/cmocka.o" -Dcmocka_INCLUDE_DIR="$cmocka/include"
 }

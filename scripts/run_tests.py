@@ -1,6 +1,7 @@
 """What `./dev test` runs once the packages are there: builds, linters, unit tests and pytest, under one tally.
 
-A build or a linter counts as one test. Each cmocka case and each pytest case counts as one.
+A build or a linter counts as one test. Each cmocka case and each pytest case counts as one. The whole run has two
+lanes side by side, as the lab keeps only one core busy.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import re
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
@@ -17,6 +19,7 @@ PLAIN = Path("build/gcc")
 SANITIZED = Path("build/sanitize")
 QUICK_LINTERS = ("clang-format", "shellcheck", "black", "flake8", "mypy")
 CROSS_TARGETS = ("armv5", "armv7", "arm64", "x86_64")
+FOREIGN_EMULATORS = {"i386": "qemu-i386", "riscv64": "qemu-riscv64", "mips": "qemu-mips", "armel": "qemu-arm"}
 
 # Only a hang takes this long.
 UNIT_TIMEOUT = 300
@@ -40,6 +43,11 @@ class Tally:
         print(f"{name}: {'FAILED' if result.returncode else 'ok'} ({time.monotonic() - start:.0f} s)")
         return result.returncode == 0
 
+    def add(self, other: "Tally") -> None:
+        self.passed += other.passed
+        self.failed += other.failed
+        self.skipped += other.skipped
+
     def show(self) -> None:
         print()
         for name in self.skipped:
@@ -49,23 +57,27 @@ class Tally:
         print(f"{self.passed} passed, {len(self.failed)} failed, {len(self.skipped)} skipped")
 
 
+def build_function(name: str) -> tuple[str, ...]:
+    """The start of a command that calls a function of build.sh."""
+    return "bash", "-c", f'set -e; source scripts/build.sh; {name} "$@"', name
+
+
 def build(tally: Tally, folder: Path, compiler: str, *options: str) -> bool:
     options = (f"-DCMAKE_C_COMPILER={compiler}", "-DWISPROF_WERROR=ON", "-DBUILD_TESTING=ON", *options)
-    script = 'set -e; source scripts/build.sh; build_in "$@"'
-    return tally.step(f"build {folder}", "bash", "-c", script, "build", folder, *options)
+    return tally.step(f"build {folder}", *build_function("build_in"), folder, *options)
 
 
-def run_unit_tests(tally: Tally, folder: Path) -> None:
+def run_unit_tests(tally: Tally, folder: Path, *emulator: str) -> None:
     before = tally.passed
     # The sources name the programs, as the build folder may hold some that are gone.
     for source in sorted(Path("tests/unit").glob("*_test.c")):
-        run_unit_program(tally, folder / source.with_suffix(""))
+        run_unit_program(tally, folder / source.with_suffix(""), *emulator)
     print(f"unit tests in {folder}: {tally.passed - before} ok")
 
 
-def run_unit_program(tally: Tally, program: Path) -> None:
+def run_unit_program(tally: Tally, program: Path, *emulator: str) -> None:
     result = subprocess.run(
-        ["timeout", str(UNIT_TIMEOUT), program],
+        ["timeout", str(UNIT_TIMEOUT), *emulator, program],
         env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "STDOUT"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -88,11 +100,14 @@ def run_unit_program(tally: Tally, program: Path) -> None:
 
 
 def run_pytest(tally: Tally, folder: Path, *arguments: str) -> None:
-    print(f"\npytest {' '.join(arguments)}, with {folder}/bin/wisprof")
-    results = folder / "pytest.xml"
+    results = folder / f"pytest-{Path(arguments[0]).name}.xml"
     results.unlink(missing_ok=True)
     command = [sys.executable, "-m", "pytest", "-q", "-rN", "--tb=short", f"--junit-xml={results}", *arguments]
-    status = subprocess.run(command, env={**os.environ, "WISPROF": str(folder.resolve() / "bin/wisprof")}).returncode
+    environment = {**os.environ, "WISPROF": str(folder.resolve() / "bin/wisprof")}
+    result = subprocess.run(
+        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+    )
+    print(f"pytest {' '.join(arguments)}, with {folder}/bin/wisprof\n{result.stdout}", end="")
 
     failures_before = len(tally.failed)
     for case in ElementTree.parse(results).iter("testcase") if results.exists() else ():
@@ -104,8 +119,8 @@ def run_pytest(tally: Tally, folder: Path, *arguments: str) -> None:
             tally.skipped.append(f"{name}: {skip.get('message')}")
         else:
             tally.passed += 1
-    if status != 0 and len(tally.failed) == failures_before:
-        tally.failed.append(f"pytest {' '.join(arguments)} exited with {status}")
+    if result.returncode != 0 and len(tally.failed) == failures_before:
+        tally.failed.append(f"pytest {' '.join(arguments)} exited with {result.returncode}")
 
 
 def lint(tally: Tally, *linters: str) -> None:
@@ -113,34 +128,56 @@ def lint(tally: Tally, *linters: str) -> None:
         tally.step(linter, "./dev", "lint", linter)
 
 
-def build_lean(tally: Tally) -> None:
-    """The tests that need a lean build skip without it, so one that cannot be made must not be left from before."""
-    for target in CROSS_TARGETS:
-        Path("build/target", target, "wisprof").unlink(missing_ok=True)
+def can_cross_build(tally: Tally) -> bool:
+    """The tests that need such a build skip without it, so one that cannot be made must not be left from before."""
+    for old in (*Path("build/target").glob("*/wisprof"), *Path("build/foreign").glob("*/bin/wisprof")):
+        old.unlink()
     reach = subprocess.run(["scripts/unpack-debian", "arm64", "musl-dev", "linux-libc-dev"], capture_output=True)
     if reach.returncode == os.EX_UNAVAILABLE:
-        tally.skipped.append(f"lean builds: {reach.stderr.decode().strip()}")
-        return
-    for target in CROSS_TARGETS:
-        tally.step(f"build build/target/{target}", "./dev", "cross", target, "-DWISPROF_WERROR=ON")
+        tally.skipped.append(f"lean and foreign builds: {reach.stderr.decode().strip()}")
+    return reach.returncode != os.EX_UNAVAILABLE
+
+
+def run_foreign(tally: Tally) -> None:
+    for target, emulator in FOREIGN_EMULATORS.items():
+        folder = Path("build/foreign", target)
+        if tally.step(f"build {folder}", *build_function("build_foreign"), target):
+            run_unit_tests(tally, folder, emulator)
 
 
 def run_quick(tally: Tally) -> None:
     lint(tally, *QUICK_LINTERS)
     if build(tally, PLAIN, "gcc"):
         run_unit_tests(tally, PLAIN)
-        run_pytest(tally, PLAIN, "-m", "not slow")
+        run_pytest(tally, PLAIN, "tests", "-m", "not slow")
+
+
+def run_emulated() -> Tally:
+    tally = Tally()
+    if can_cross_build(tally):
+        for target in CROSS_TARGETS:
+            tally.step(f"build build/target/{target}", "./dev", "cross", target, "-DWISPROF_WERROR=ON")
+        run_foreign(tally)
+    run_pytest(tally, PLAIN, "tests/lab", "tests/project")
+    return tally
+
+
+def run_native() -> Tally:
+    tally = Tally()
+    run_unit_tests(tally, PLAIN)
+    lint(tally, *QUICK_LINTERS, "clang-tidy")
+    run_pytest(tally, PLAIN, "tests", "--ignore=tests/lab", "--ignore=tests/project")
+    if build(tally, SANITIZED, "clang", "-DWISPROF_SANITIZE=ON"):
+        run_unit_tests(tally, SANITIZED)
+        run_pytest(tally, SANITIZED, "tests", "-m", "sanitize")
+    return tally
 
 
 def run_all(tally: Tally) -> None:
-    lint(tally, *QUICK_LINTERS, "clang-tidy")
-    build_lean(tally)
     if build(tally, PLAIN, "gcc"):
-        run_unit_tests(tally, PLAIN)
-        run_pytest(tally, PLAIN, "tests")
-    if build(tally, SANITIZED, "clang", "-DWISPROF_SANITIZE=ON"):
-        run_unit_tests(tally, SANITIZED)
-        run_pytest(tally, SANITIZED, "-m", "sanitize")
+        with ThreadPoolExecutor() as lanes:
+            for lane in [lanes.submit(run_emulated), lanes.submit(run_native)]:
+                tally.add(lane.result())
 
 
 def main() -> int:
