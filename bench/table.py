@@ -12,12 +12,13 @@ class Row:
 
     name: str
     wisprof: float
-    perf: float
+    perf: float | None
     unit: str
     times_less: float | None = None
     at_most: float | None = None
     at_least: float | None = None
     is_cost: bool = True
+    decimals: int = 1
 
     @property
     def met(self) -> bool:
@@ -25,7 +26,7 @@ class Row:
 
     def _judge(self) -> tuple[str, bool]:
         if self.times_less is not None:
-            return f"{self.times_less:g}x less", self.wisprof * self.times_less <= self.perf
+            return f"{self.times_less:g}x less", self.wisprof * self.times_less <= (self.perf or 0)
         if self.at_most is not None:
             return f"at most {self.at_most:g} {self.unit}", self.wisprof <= self.at_most
         if self.at_least is not None:
@@ -34,6 +35,8 @@ class Row:
 
     def __str__(self) -> str:
         target, met = self._judge()
-        figures = (f"{figure:,.1f} {self.unit}" for figure in (self.wisprof, self.perf))
-        ratio = f"{self.perf / self.wisprof:,.1f}x" if self.is_cost and self.wisprof else ""
+        figures = (
+            "" if figure is None else f"{figure:,.{self.decimals}f} {self.unit}" for figure in (self.wisprof, self.perf)
+        )
+        ratio = f"{self.perf / self.wisprof:,.1f}x" if self.is_cost and self.wisprof and self.perf else ""
         return LAYOUT.format(self.name, *figures, ratio, target, target and ("met" if met else "MISSED")).rstrip()

@@ -12,52 +12,54 @@ class Board:
     flavour: str  # Of Debian's kernel.
     machine: str
     cpu: str
-    cpus: int = 2
+    cpus: int = 1
     megabytes: int = 512
     suite: str = "bookworm"
     console: str = "ttyAMA0"
     device_tree: str = ""  # A file of the kernel's package; without one, QEMU describes the board.
     pmu_node: str = "/pmu"
     kernel_arguments: str = ""
-    qemu_arguments: tuple = ()
+    # Time passes at 2 ** time_shift ns an instruction, so a busy host cannot starve the recorder or thin its samples.
+    # That needs a single CPU: with two, QEMU runs each in turn and stops the other for 100 ms or more.
+    time_shift: int | None = 3
 
     @property
     def qemu(self):
         return "qemu-system-aarch64" if self.architecture == "arm64" else "qemu-system-arm"
 
     @property
+    def has_virtio(self):
+        return self.machine == "virt"
+
+    @property
     def hardware(self):
-        """QEMU's arguments. A guest has no network."""
+        """QEMU's arguments. A guest has no network. With counted time, an idle one skips to its next timer."""
         return [
             *("-machine", self.machine, "-cpu", self.cpu, "-smp", str(self.cpus), "-m", str(self.megabytes)),
-            *("-nic", "none", "-display", "none", "-monitor", "none", "-no-reboot", *self.qemu_arguments),
+            *("-nic", "none", "-display", "none", "-monitor", "none", "-no-reboot"),
+            *(("-icount", f"shift={self.time_shift},sleep=off") if self.time_shift is not None else ()),
         ]
 
     @property
     def kernel_package(self):
-        return host.debian_package(self.architecture, f"linux-image-{self.flavour}", self.suite)
+        return host.debian_package(self.architecture, f"linux-image-{self.flavour}", suite=self.suite)
 
     @property
     def kernel(self):
         return next(self.kernel_package.glob("boot/vmlinuz-*"))
 
 
-# Time in the guest passes at 4 ns an instruction, so a busy host cannot starve its recorder or thin its samples.
-# It needs a single CPU: with two, QEMU runs each in turn and stops the other for 100 ms or more.
-COUNTED_TIME = ("-icount", "shift=2")
-
 BOARDS = {
-    "arm64-virt": Board("arm64", "arm64", "arm64", "virt", "cortex-a53", cpus=1, qemu_arguments=COUNTED_TIME),
-    "arm64-smp": Board("arm64", "arm64", "arm64", "virt", "cortex-a53"),
-    # Pointer authentication with QEMU's own hash, which is far quicker to emulate than the architecture's.
-    "arm64-pauth": Board(
-        "arm64", "arm64", "arm64", "virt", "max,pauth-impdef=on,sve=off,sme=off", cpus=1, qemu_arguments=COUNTED_TIME
+    "arm64-virt": Board("arm64", "arm64", "arm64", "virt", "cortex-a53"),
+    "arm64-smp": Board("arm64", "arm64", "arm64", "virt", "cortex-a53", cpus=2, time_shift=None),
+    # Linux 6.12 with 16 KiB pages, and pointer authentication with QEMU's own hash, which is far quicker to emulate.
+    "arm64-16k": Board(
+        *("arm64", "arm64", "arm64-16k", "virt", "max,pauth-impdef=on,sve=off,sme=off"), suite="bookworm-backports"
     ),
     "armhf-virt": Board("armv7", "armhf", "armmp", "virt", "cortex-a15"),
     # Its PMU driver binds, and every counter stays at 0.
     "cortex-a8": Board(
         *("armv7", "armhf", "armmp", "cubieboard", "cortex-a8"),
-        cpus=1,
         megabytes=1024,
         console="ttyS0",
         device_tree="sun4i-a10-cubieboard.dtb",
@@ -65,7 +67,6 @@ BOARDS = {
     # Its counters give garbage and cannot sample. The power driver panics under QEMU.
     "armv6": Board(
         *("armv5", "armel", "rpi", "raspi0", "arm1176"),
-        cpus=1,
         device_tree="bcm2835-rpi-zero.dtb",
         pmu_node="/arm-pmu",
         kernel_arguments="initcall_blacklist=bcm2835_pm_driver_init",

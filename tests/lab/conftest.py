@@ -1,55 +1,29 @@
 """Fixtures that give a test a board with the lean build on it. Tests that ask for the same board share one boot."""
 
 import contextlib
+import functools
 import itertools
 from pathlib import Path
 
 import pytest
 
-from lab import guest, host
+from lab import guest
 from lab.boards import BOARDS
-
-ARM64_COMPILER = "aarch64-linux-gnu-gcc"
-ARM64_GLIBC = ("ld-linux-aarch64.so.1", "libc.so.6")
+from lab.station import Station, standard_files
+from lab.toolchains import gcc
 
 # A FAT file system on a RAM disk, which also gives samples in kernel modules.
 MODULES = ("brd", "vfat", "nls_cp437", "nls_ascii")
+BOARDS_WITH_MODULES = ("arm64-virt", "armhf-virt")
 
 # Debian's defaults, which every test starts from.
-DEFAULT_SETTINGS = "sysctl -w kernel.perf_event_paranoid=3 kernel.kptr_restrict=0"
-
-# When the host is busy, the guest's kernel takes its interrupts to be slow, and would lower the sampling rate for good.
-NO_RATE_LIMIT = "sysctl -w kernel.perf_cpu_time_max_percent=0"
+DEFAULT_SETTINGS = "echo 3 >/proc/sys/kernel/perf_event_paranoid; echo 0 >/proc/sys/kernel/kptr_restrict"
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
         if Path(__file__).parent in item.path.parents:
             item.add_marker("slow")
-
-
-class Station:
-    """A guest for one test: an empty folder in it, and the workstation's wisprof to read what is recorded there."""
-
-    def __init__(self, running, workstation):
-        self.run, self.put, self.get = running.run, running.put, running.get
-        self.workstation = workstation
-
-    def record(self, arguments, output="profile.wisp", **options):
-        """Records in the guest. The Recording that it returns is a copy on this machine."""
-        return self.recording(output, self.run(f"wisprof record -o {output} {arguments}", **options))
-
-    def recording(self, name, result=None):
-        copy = self.get(name, self.workstation.folder / Path(name).name)
-        return self.workstation.recording(copy.name, result)
-
-
-def _files(board):
-    files = {"/bin/wisprof": host.lean_build(board.target)}
-    if board.architecture == "arm64":
-        for name in ARM64_GLIBC:
-            files[f"/lib/{name}"] = host.run(ARM64_COMPILER, f"-print-file-name={name}").decode().strip()
-    return files
 
 
 @pytest.fixture(scope="session")
@@ -61,10 +35,9 @@ def running_guest(tmp_path_factory):
         def get(name, fault):
             if (name, fault) not in guests:
                 board = BOARDS[name]
-                modules = MODULES if name == "arm64-virt" else ()
-                booting = guest.boot(board, tmp_path_factory.mktemp(name), fault, _files(board), modules)
+                modules = MODULES if name in BOARDS_WITH_MODULES and not fault else ()
+                booting = guest.boot(board, tmp_path_factory.mktemp(name), fault, standard_files(board), modules)
                 guests[name, fault] = stack.enter_context(booting)
-                guests[name, fault].run(NO_RATE_LIMIT)
             running, folder = guests[name, fault], next(folders)
             running.run(f"mkdir -m 777 {folder}; {DEFAULT_SETTINGS}")
             running.folder = folder
@@ -74,9 +47,11 @@ def running_guest(tmp_path_factory):
 
 
 @pytest.fixture
-def board(running_guest, wisprof):
+def board(running_guest, wisprof, program):
     """board("arm64-virt", fault="wrong-irq") returns a Station."""
-    return lambda name, fault=None: Station(running_guest(name, fault), wisprof)
+    return lambda name, fault=None: Station(
+        running_guest(name, fault), wisprof, functools.partial(program, compiler=gcc(BOARDS[name].architecture))
+    )
 
 
 @pytest.fixture
@@ -84,15 +59,15 @@ def arm64(board):
     return board("arm64-virt")
 
 
-@pytest.fixture(scope="session")
-def arm64_program(program):
-    """Compiles a program of tests/programs for arm64, linked dynamically with glibc unless the flags say otherwise."""
-    return lambda source, *flags: program(source, *flags, compiler=ARM64_COMPILER)
+@pytest.fixture(params=BOARDS_WITH_MODULES)
+def virt(request, board):
+    """The test runs once on arm64 and once on armhf."""
+    return board(request.param)
 
 
 @pytest.fixture
-def fat_card(arm64):
-    """./card in the arm64 guest."""
-    arm64.run("mkdosfs /dev/ram0; mkdir card; mount -t vfat /dev/ram0 card")
+def fat_card(virt):
+    """./card in the guest."""
+    virt.run("mkdosfs /dev/ram0; mkdir card; mount -t vfat /dev/ram0 card")
     yield
-    arm64.run("umount card")
+    virt.run("umount card")

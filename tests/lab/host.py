@@ -26,9 +26,10 @@ def run(name, *arguments, **options):
 
 
 @functools.lru_cache(maxsize=None)
-def debian_package(architecture, package, suite="bookworm"):
-    """The folder that holds the unpacked package."""
-    command = [REPOSITORY / "scripts/unpack-debian", "--suite", suite, architecture, package]
+def debian_package(architecture, *packages, suite="bookworm", with_dependencies=False):
+    """The folder that holds the unpacked packages."""
+    options = ["--suite", suite, *(["--with-dependencies"] if with_dependencies else [])]
+    command = [REPOSITORY / "scripts/unpack-debian", *options, architecture, *packages]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode == UNAVAILABLE:
         pytest.skip(result.stderr.strip())

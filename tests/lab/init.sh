@@ -2,8 +2,8 @@
 # shellcheck shell=dash
 # A guest's first process. It runs the commands that guest.py sends over the console, one after another.
 #
-# A request is a line with two sizes, then that many bytes of script and of standard input. The answer is one line:
-# the mark, the exit status, and standard output and error in base64, with colons between.
+# A request is a line with a size and a script, escaped for printf, and then that many bytes of standard input. The
+# answer is one line: the mark, the exit status, and standard output and error in base64, with colons between.
 
 /bin/busybox mount -t proc proc /proc
 /bin/busybox --install -s /bin
@@ -14,14 +14,25 @@ while read -r module; do
     insmod "/modules/$module"
 done </modules/order
 
+# The kernel takes an emulator's interrupts to be slow, and would lower the sampling rate for good.
+echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
+
 stty raw -echo
 printf '\n@@ready\n'
-while read -r script_size input_size; do
-    # head would read ahead, into the next part.
-    dd bs="$script_size" count=1 iflag=fullblock of=/run/script 2>/dev/null
+while read -r input_size script; do
     : >/run/input
     [ "$input_size" = 0 ] || dd bs="$input_size" count=1 iflag=fullblock of=/run/input 2>/dev/null
-    sh -e /run/script </run/input >/run/output 2>/run/errors
-    status=$?
-    printf '\n@@done:%d:%s:%s\n' $status "$(base64 -w 0 /run/output)" "$(base64 -w 0 /run/errors)"
+    printf %b "$script" >/run/script
+    # shellcheck source=/dev/null
+    (
+        set -e
+        . /run/script
+    ) </run/input >/run/output 2>/run/errors
+    printf '\n@@done:%d' $?
+    for stream in /run/output /run/errors; do
+        printf :
+        # Starting a program is the dearest thing in an emulator.
+        [ ! -s $stream ] || base64 -w 0 $stream
+    done
+    echo
 done

@@ -9,22 +9,23 @@ from support import folded
 from support.puppet import script
 
 # Half in the program, half in the kernel.
-WORK = script("work 0.4", "kernel 0.4").encode()
+WORK = script("work 0.15", "kernel 0.15").encode()
+ENOUGH = 40
 
 
 @pytest.fixture
-def at_level(arm64, arm64_program):
+def at_level(virt):
     def prepare(paranoid, kptr_restrict=0):
-        arm64.put(arm64_program("puppet.c"))
-        arm64.run(f"sysctl -w kernel.perf_event_paranoid={paranoid} kernel.kptr_restrict={kptr_restrict}")
-        return arm64
+        virt.install("puppet.c")
+        virt.run(f"sysctl -w kernel.perf_event_paranoid={paranoid} kernel.kptr_restrict={kptr_restrict}")
+        return virt
 
     return prepare
 
 
 def assert_whole_user_stacks(recording):
     stacks = folded.through(recording.stacks(), "work")
-    assert sum(stacks.values()) > 100
+    assert sum(stacks.values()) > ENOUGH
     assert folded.share(stacks, lambda stack: stack[0] == "_start" and "main" in stack) >= 0.97, folded.describe(stacks)
 
 
@@ -55,14 +56,14 @@ def test_level_2_gives_user_frames_and_its_fix_shows_the_kernel(at_level):
     assert recording.total("vfs_read") == 0
 
     apply_fix(station, recording.result.stderr, "kernel-hidden")
-    assert station.record("-- ./puppet", "fixed.wisp", user=USER, input=WORK).total("vfs_read") > 100
+    assert station.record("-- ./puppet", "fixed.wisp", user=USER, input=WORK).total("vfs_read") > ENOUGH
 
 
 @pytest.mark.parametrize("level", [1, 0, -1])
 def test_lower_levels_give_kernel_frames(at_level, level):
     recording = at_level(level).record("-- ./puppet", user=USER, input=WORK)
     assert_whole_user_stacks(recording)
-    assert recording.total("vfs_read") > 100
+    assert recording.total("vfs_read") > ENOUGH
     assert "kernel-hidden" not in recording.findings
 
 
@@ -91,7 +92,7 @@ def test_hidden_kernel_addresses_are_not_guessed_and_the_fix_works(at_level):
     assert_whole_user_stacks(recording)
     assert "kernel-hidden" in recording.findings
     in_kernel = {row["function"]: row["self"] for row in recording.summary["rows"] if row["image"] == "[kernel]"}
-    assert list(in_kernel) == ["[kernel]"] and in_kernel["[kernel]"] > 100
+    assert list(in_kernel) == ["[kernel]"] and in_kernel["[kernel]"] > ENOUGH
 
     apply_fix(station, recording.result.stderr, "kernel-hidden")
-    assert station.record("-- ./puppet", "fixed.wisp", input=WORK).total("vfs_read") > 100
+    assert station.record("-- ./puppet", "fixed.wisp", input=WORK).total("vfs_read") > ENOUGH

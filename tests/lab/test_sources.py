@@ -4,9 +4,7 @@ import pytest
 
 from support import folded
 
-SPIN = "./chains 0.5 recursion"
-# Any board has this, whatever its architecture. About a second.
-SHELL_LOOP = "sh -c 'i=0; while [ $i -lt 10000 ]; do i=$((i + 1)); done'"
+SPIN = "./chains 0.25 recursion"
 
 PMU_FINDINGS = {"no-pmu", "pmu-no-interrupt", "counters-gated"}
 
@@ -24,10 +22,10 @@ def assert_profile_of_spin(recording):
 
 
 @pytest.fixture
-def with_chains(board, arm64_program):
+def with_chains(board):
     def prepare(fault=None):
         station = board("arm64-virt", fault)
-        station.put(arm64_program("chains.c"))
+        station.install("chains.c")
         return station
 
     return prepare
@@ -77,8 +75,12 @@ def test_no_other_event_is_replaced(board):
 
 
 @pytest.mark.parametrize("name, source", [("armhf-virt", "pmu"), ("cortex-a8", "clock"), ("armv6", "clock")])
-def test_32_bit_boards_get_a_flat_profile(board, name, source):
-    recording = board(name).record(f"--stacks none -- {SHELL_LOOP}")
+def test_32_bit_boards_get_the_best_source_and_report_on_the_spot(board, name, source):
+    station = board(name)
+    station.install("chains.c")
+    recording = station.record(f"-- {SPIN}")
     assert recording.summary["source"] == source
     assert bool(PMU_FINDINGS & set(recording.findings)) == (source == "clock")
-    assert recording.json("--by", "image")["rows"][0]["image"] == "busybox"
+    assert_profile_of_spin(recording)
+    assert "spin" in station.run("wisprof report").stdout
+    assert station.run("wisprof export --format folded").stdout == recording.folded()
