@@ -40,7 +40,7 @@ static const struct {
     [WISP_STALE_BINARY] = {"stale-binary", "its code has no names, and stacks through it may be cut short",
                            "leave the file in place while the program runs"},
     [WISP_NO_SYMBOLS] = {"no-symbols", "its code is shown by address",
-                         "record again with an unstripped file, or with its debug package installed"},
+                         "add --sysroot DIR, a folder with the unstripped file or its debug file"},
     [WISP_KERNEL_HIDDEN] = {"kernel-hidden", "this profile shows user code only",
                             "run as root, or run: sudo sysctl kernel.perf_event_paranoid=1"},
     [WISP_BROKEN_STACKS] = {"broken-stacks", "they sit under [truncated], and totals of outer functions are too low",
@@ -105,6 +105,21 @@ void wisp_findings_add(struct wisp_findings *findings, const struct wisp_finding
     }
     if (findings->count < WISP_MAX_FINDINGS && with_this_id < WISP_MAX_FINDINGS_PER_ID)
         findings->items[findings->count++] = *finding;
+}
+
+struct wisp_finding *wisp_findings_about(struct wisp_findings *findings, enum wisp_finding_id id, const char *name)
+{
+    for (size_t i = 0; i < findings->count; i++)
+        if (wisp_finding_is(&findings->items[i], id) &&
+            findings->items[i].subject == wisp_hash_bytes(name, strlen(name)))
+            return &findings->items[i];
+    return NULL;
+}
+
+void wisp_findings_remove(struct wisp_findings *findings, struct wisp_finding *finding)
+{
+    const struct wisp_finding *last = &findings->items[--findings->count];
+    memmove(finding, finding + 1, (size_t)(last - finding) * sizeof(*finding));
 }
 
 const struct wisp_finding *wisp_findings_get(const struct wisp_findings *findings, enum wisp_finding_id id)

@@ -69,6 +69,10 @@ const char *wisp_finding_name(enum wisp_finding_id id);
 
 /* Adds a copy, or replaces the finding that has the same id and subject. Drops it past the limits above. */
 void wisp_findings_add(struct wisp_findings *findings, const struct wisp_finding *finding);
+/* The finding with this id that is about `name`, or NULL. */
+struct wisp_finding *wisp_findings_about(struct wisp_findings *findings, enum wisp_finding_id id, const char *name);
+/* Takes out one of their own items. */
+void wisp_findings_remove(struct wisp_findings *findings, struct wisp_finding *finding);
 /* The first finding with this id, or NULL. */
 const struct wisp_finding *wisp_findings_get(const struct wisp_findings *findings, enum wisp_finding_id id);
 

@@ -14,6 +14,7 @@ enum {
 int wisp_record_command(char *const *arguments);
 int wisp_report_command(char *const *arguments);
 int wisp_export_command(char *const *arguments);
+int wisp_import_command(char *const *arguments);
 
 /* Prints the error, and returns the status. */
 static inline int wisp_complain(const struct wisp_error *error, int status)

@@ -12,6 +12,7 @@ static const struct {
     {"record", wisp_record_command, "profile a command, a process or the whole system"},
     {"report", wisp_report_command, "show where the time went"},
     {"export", wisp_export_command, "write a recording for another tool"},
+    {"import", wisp_import_command, "copy a recording, and store the names found for it"},
 };
 
 static void print_usage(FILE *out)

@@ -277,13 +277,19 @@ bool wisp_elf_is_program(const struct wisp_elf *elf)
            (elf->type == ET_EXEC || wisp_elf_segment_of_type(elf, PT_INTERP) || !elf->dynamic.needs_libraries);
 }
 
+/* They may lie in the code's segment. strip changes the ELF header, and sstrip the program headers too. */
+static uint64_t headers_size(const struct wisp_elf *elf)
+{
+    return elf->word_size == sizeof(uint64_t) ? sizeof(Elf64_Ehdr) + elf->segments.count * sizeof(Elf64_Phdr)
+                                              : sizeof(Elf32_Ehdr) + elf->segments.count * sizeof(Elf32_Phdr);
+}
+
 uint32_t wisp_elf_code_checksum(struct wisp_elf *elf)
 {
     uint32_t crc = 0;
     uint64_t total = 0;
     WISP_FOR_EACH (segment, &elf->segments) {
-        /* The ELF header may lie in the code's segment, and stripping changes it. */
-        uint64_t skipped = segment->offset == 0 ? sizeof(Elf64_Ehdr) : 0;
+        uint64_t skipped = segment->offset == 0 ? headers_size(elf) : 0;
         if (!is_code(segment) || segment->file_size <= skipped)
             continue;
         uint64_t size = WISP_MIN(segment->file_size - skipped, MAX_CHECKSUMMED_SIZE - total);

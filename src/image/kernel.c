@@ -204,6 +204,13 @@ static void read_build_id(struct wisp_kernel_part *part)
     part->build_id_read = true;
 }
 
+struct wisp_bytes wisp_kernel_build_id(struct wisp_kernel *kernel)
+{
+    if (!kernel->core.build_id_read)
+        read_build_id(&kernel->core);
+    return wisp_build_id_bytes(&kernel->core.build_id);
+}
+
 static bool holds(const struct wisp_kernel_part *part, uint64_t address)
 {
     return address >= part->start && address < part->end;

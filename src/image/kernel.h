@@ -28,6 +28,8 @@ struct wisp_kernel *wisp_kernel_load(const char *proc);
 void wisp_kernel_free(struct wisp_kernel *kernel);
 enum wisp_kernel_visibility wisp_kernel_visibility(const struct wisp_kernel *kernel);
 
+/* Of the kernel itself. It is known even where the symbols are not. */
+struct wisp_bytes wisp_kernel_build_id(struct wisp_kernel *kernel);
 /* The part that holds an address, or NULL. */
 const struct wisp_kernel_part *wisp_kernel_part_at(struct wisp_kernel *kernel, uint64_t address);
 /* kallsyms gives no sizes, so a function reaches to the next symbol of its part. */

@@ -76,16 +76,23 @@ static unsigned offer_of(const struct wisp_elf *elf)
            (wisp_elf_section_named(elf, ".debug_frame") ? HAS_DEBUG_FRAME : 0U);
 }
 
-static unsigned offer_so_far(const struct search *search)
+/* Some ways of stripping leave a part of the symbol table. */
+static unsigned news_of(const struct search *search, const struct wisp_elf *elf)
 {
-    return offer_of(&search->located->binary) | offer_of(&search->located->debug);
+    bool is_same_file = elf->file.size == search->wanted->file_size && wisp_elf_has_code(elf);
+    return offer_of(elf) & (is_same_file ? HAS_DEBUG_FRAME : ~0U);
+}
+
+static unsigned news_so_far(const struct search *search)
+{
+    return news_of(search, &search->located->binary) | news_of(search, &search->located->debug);
 }
 
 static bool has_enough(const struct search *search)
 {
     if (!search->wanted->for_unwinding)
-        return offer_so_far(search) & HAS_SYMBOLS;
-    return offer_so_far(search) == (HAS_SYMBOLS | HAS_DEBUG_FRAME) && wisp_elf_is_parsed(&search->located->binary);
+        return news_so_far(search) & HAS_SYMBOLS;
+    return news_so_far(search) == (HAS_SYMBOLS | HAS_DEBUG_FRAME) && wisp_elf_is_parsed(&search->located->binary);
 }
 
 /* The section holds a file's name, padding, and the checksum of that whole file. */
@@ -136,8 +143,9 @@ static struct wisp_elf *place_for(struct search *search, const struct wisp_elf *
     struct wisp_located *located = search->located;
     if (!wisp_elf_is_parsed(&located->binary) && wisp_elf_has_code(elf))
         return &located->binary;
-    bool adds = offer_of(elf) & ~offer_of(&located->binary);
-    return adds && offer_of(elf) > offer_of(&located->debug) ? &located->debug : NULL;
+    unsigned news = news_of(search, elf);
+    bool adds = news & ~news_of(search, &located->binary);
+    return adds && news > news_of(search, &located->debug) ? &located->debug : NULL;
 }
 
 static void consider(struct search *search, const char *path, enum lead lead)
@@ -286,7 +294,7 @@ static void seek(struct search *search, const struct wisp_folder *folders, size_
 void wisp_locate(struct wisp_folder *folders, size_t folder_count, const struct wisp_wanted_file *wanted,
                  struct wisp_located *located)
 {
-    *located = (struct wisp_located){.binary = WISP_NO_ELF, .debug = WISP_NO_ELF};
+    *located = WISP_NOTHING_LOCATED;
     struct search search = {.wanted = wanted, .located = located};
     if (wanted->build.id.size == 0 && !wanted->build.code_checksum)
         return;
@@ -300,7 +308,8 @@ void wisp_locate(struct wisp_folder *folders, size_t folder_count, const struct 
     if (!had_link)
         scan(&search, folders, folder_count, scan_for_link);
 
-    if ((offer_so_far(&search) & HAS_SYMBOLS) || (search.folders_had_it && !search.refused_had_symbols)) {
+    bool has_symbols = (offer_of(&located->binary) | offer_of(&located->debug)) & HAS_SYMBOLS;
+    if (has_symbols || (search.folders_had_it && !search.refused_had_symbols)) {
         free(located->refused_path);
         located->refused_path = NULL;
     }
@@ -316,7 +325,10 @@ void wisp_located_close(struct wisp_located *located)
 
 bool wisp_open_debug_file(struct wisp_elf *binary, const char *path, struct wisp_elf *debug)
 {
-    struct wisp_wanted_file wanted = {path, {.id = wisp_build_id_bytes(&binary->build_id)}, .for_unwinding = true};
+    struct wisp_wanted_file wanted = {.path = path,
+                                      .build.id = wisp_build_id_bytes(&binary->build_id),
+                                      .file_size = binary->file.size,
+                                      .for_unwinding = true};
     /* The binary is only lent: a search that has one never replaces it. */
     struct wisp_located located = {.binary = *binary, .debug = WISP_NO_ELF};
     struct search search = {.wanted = &wanted, .located = &located, .folder = &this_machine};

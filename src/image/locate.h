@@ -18,6 +18,7 @@ struct wisp_wanted_file {
     const char *path; /* on the machine where it ran */
     struct wisp_build build;
     uint64_t code_address, code_size; /* of its first segment with code */
+    uint64_t file_size;               /* a file of this size is taken for the same, whose symbols are no news */
     bool for_unwinding;               /* symbols alone are not enough */
 };
 
@@ -29,6 +30,8 @@ struct wisp_located {
     char *refused_path;
     struct wisp_short_text refused_build;
 };
+
+#define WISP_NOTHING_LOCATED ((struct wisp_located){.binary = WISP_NO_ELF, .debug = WISP_NO_ELF})
 
 /* Searches the folders, and then this machine's own files. Close the result whatever was found. */
 void wisp_locate(struct wisp_folder *folders, size_t folder_count, const struct wisp_wanted_file *wanted,

@@ -34,12 +34,29 @@ bool wisp_builds_init(struct wisp_builds *builds, const struct wisp_symbol_paths
     return true;
 }
 
+static struct wisp_elf *if_parsed(struct wisp_elf *elf)
+{
+    return wisp_elf_is_parsed(elf) ? elf : NULL;
+}
+
+struct wisp_rules *wisp_known_build_rules(struct wisp_known_build *build)
+{
+    if (!build->rules && wisp_elf_is_parsed(&build->files.binary) && wisp_elf_has_code(&build->files.binary))
+        build->rules = wisp_rules_new(&build->files.binary, if_parsed(&build->files.debug));
+    return build->rules;
+}
+
+void wisp_known_build_close(struct wisp_known_build *build)
+{
+    wisp_rules_free(build->rules);
+    wisp_symbols_free(build->symbols);
+    wisp_located_close(&build->files);
+}
+
 void wisp_builds_free(struct wisp_builds *builds)
 {
     WISP_FOR_EACH (build, &builds->known) {
-        wisp_rules_free((*build)->rules);
-        wisp_symbols_free((*build)->symbols);
-        wisp_located_close(&(*build)->files);
+        wisp_known_build_close(*build);
         free(*build);
     }
     WISP_FOR_EACH (folder, &builds->folders)
@@ -88,6 +105,7 @@ static void locate(struct wisp_builds *builds, const struct wisp_image_entry *im
         .build = wisp_build_of_image(image),
         .code_address = image->ranges[0].address,
         .code_size = image->ranges[0].size,
+        .file_size = image->file_size,
         .for_unwinding = for_unwinding,
     };
     wisp_locate(builds->folders.items, builds->folders.count, &wanted, files);
@@ -99,7 +117,7 @@ static void locate(struct wisp_builds *builds, const struct wisp_image_entry *im
 /* The recording holds it, without the zeros at its end. */
 static void restore_builtin(const struct wisp_image_entry *image, struct wisp_located *files)
 {
-    *files = (struct wisp_located){.binary = WISP_NO_ELF, .debug = WISP_NO_ELF};
+    *files = WISP_NOTHING_LOCATED;
     uint64_t size = WISP_MAX(image->file_size, image->contents.size);
     uint8_t *bytes = image->contents.size > 0 && size <= MAX_BUILTIN_SIZE ? calloc((size_t)size, 1) : NULL;
     if (!bytes)
@@ -116,10 +134,12 @@ static bool load(struct wisp_builds *builds, const struct wisp_image_entry *imag
         restore_builtin(image, &build->files);
     else
         locate(builds, image, for_unwinding, &build->files);
-    struct wisp_elf *binary = wisp_elf_if_parsed(&build->files.binary);
-    struct wisp_elf *debug = wisp_elf_if_parsed(&build->files.debug);
-    /* A new walk finds frames that the recorder never named, so then even exported names are news. */
-    if (!debug && !(binary && (for_unwinding || wisp_elf_section_of_type(binary, SHT_SYMTAB))))
+    struct wisp_elf *binary = if_parsed(&build->files.binary);
+    struct wisp_elf *debug = if_parsed(&build->files.debug);
+    /* The recorder has given the exported names of its own file, but not for the frames that a new walk finds. */
+    bool wants_exported =
+        image->kind != WISP_IMAGE_BARE_KERNEL && (for_unwinding || build->files.binary.file.size != image->file_size);
+    if (!debug && !(binary && (wants_exported || wisp_elf_section_of_type(binary, SHT_SYMTAB))))
         return true;
     build->symbols = wisp_symbols_load(binary, debug);
     return build->symbols != NULL;

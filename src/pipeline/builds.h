@@ -24,7 +24,7 @@ struct wisp_symbol_paths {
 struct wisp_known_build {
     struct wisp_located files;
     struct wisp_symbols *symbols; /* NULL if the files know no name that the recorder did not */
-    struct wisp_rules *rules;     /* NULL until it is asked for, and without the code */
+    struct wisp_rules *rules;     /* made when they are first asked for */
 };
 
 struct wisp_builds {
@@ -42,6 +42,9 @@ void wisp_builds_free(struct wisp_builds *builds);
 /* NULL when out of memory. */
 struct wisp_known_build *wisp_builds_get(struct wisp_builds *builds, const struct wisp_image_entry *image,
                                          bool for_unwinding);
+/* NULL without the code, or an unwinder for it. */
+struct wisp_rules *wisp_known_build_rules(struct wisp_known_build *build);
+void wisp_known_build_close(struct wisp_known_build *build);
 /* Adds the finding that `path`, which is of `its_build`, cannot stand for the image. */
 void wisp_builds_refuse(struct wisp_builds *builds, const struct wisp_image_entry *image, const char *path,
                         const char *its_build);
@@ -49,9 +52,4 @@ void wisp_builds_refuse(struct wisp_builds *builds, const struct wisp_image_entr
 static inline struct wisp_build wisp_build_of_image(const struct wisp_image_entry *image)
 {
     return (struct wisp_build){image->build_id, image->code_checksum};
-}
-
-static inline struct wisp_elf *wisp_elf_if_parsed(struct wisp_elf *elf)
-{
-    return wisp_elf_is_parsed(elf) ? elf : NULL;
 }

@@ -59,6 +59,8 @@ bool wisp_load_file(struct wisp_profile *profile, const char *path, const struct
     if (!wisp_open_input(&input, path, error))
         return false;
     WISP_SCOPED_FD fd = input.fd;
+    if (!paths)
+        return wisp_profile_load(profile, fd, input.name, options, error);
     struct wisp_revision *revision = wisp_revision_new(paths, input.path, error);
     if (!revision)
         return false;

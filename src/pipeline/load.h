@@ -12,6 +12,6 @@ struct wisp_opened_input {
 
 /* "-" is standard input. */
 bool wisp_open_input(struct wisp_opened_input *input, const char *path, struct wisp_error *error);
-/* Loads it with what the files at `paths` add. Free the profile even after a failure. */
+/* Loads it with what the workstation's files add, unless `paths` is NULL. Free the profile even after a failure. */
 bool wisp_load_file(struct wisp_profile *profile, const char *path, const struct wisp_load_options *options,
                     const struct wisp_symbol_paths *paths, struct wisp_error *error);

@@ -8,7 +8,6 @@
 /* A run this long that used less than this share of one CPU was waiting. */
 #define SHORTEST_IDLE_RUN (40 * WISP_NS_PER_MS)
 #define IDLE_PERCENT 10
-#define BROKEN_STACKS_PERCENT 5
 #define UNSAMPLED_PERCENT 10
 #define STARVED_DELAY (100 * WISP_NS_PER_MS)
 #define HIGHEST_PRIORITY 99U
@@ -196,7 +195,7 @@ static void judge_stacks(const struct wisp_tally *tally, struct wisp_findings *f
 {
     uint64_t broken =
         tally->samples - tally->endings[WISP_ENDING_WHOLE] - tally->endings[WISP_ENDING_FLAT] - tally->joined;
-    if (tally->samples < FEW_SAMPLES || wisp_percent(broken, tally->samples) < BROKEN_STACKS_PERCENT)
+    if (tally->samples < FEW_SAMPLES || wisp_percent(broken, tally->samples) < WISP_BROKEN_STACKS_PERCENT)
         return;
     enum wisp_ending commonest = WISP_ENDING_COPY_ENDED;
     uint64_t most = tally->endings[commonest] - WISP_MIN(tally->joined, tally->endings[commonest]);
@@ -217,7 +216,7 @@ static void judge_stacks(const struct wisp_tally *tally, struct wisp_findings *f
                           percent, *tally->worst_image ? tally->worst_image : "the kernel", breaks[commonest].cause);
         wisp_finding_set_fix(&finding, "%s", breaks[commonest].fix);
     }
-    wisp_finding_set_subject(&finding, "share");
+    wisp_finding_set_subject(&finding, WISP_BROKEN_SHARE_SUBJECT);
     wisp_findings_add(findings, &finding);
 }
 

@@ -3,6 +3,10 @@
 
 #include "recorder/recorder.h"
 
+/* From this share of cut stacks on there is a finding, with this subject. */
+#define WISP_BROKEN_STACKS_PERCENT 5
+#define WISP_BROKEN_SHARE_SUBJECT "share"
+
 struct wisp_run_facts {
     const struct wisp_sampling *sampling;
     const struct wisp_tally *tally;

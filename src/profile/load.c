@@ -23,8 +23,10 @@ struct loader {
     struct wisp_error *error;
     const struct wisp_segment *segment;
     struct translation known;
-    struct sums of_segment; /* `extra` is the join */
-    struct sums of_profile; /* `extra` is the reach */
+    struct sums of_segment;       /* `extra` is the join */
+    struct sums revised;          /* the segment's other samples: `stack` is the profile's, and `extra` the reach */
+    struct wisp_map loose_frames; /* (offset, the segment's image and flags) to the profile's frame, plus one */
+    struct sums of_profile;       /* `extra` is the reach */
     WISP_VECTOR(uint32_t) path;
 };
 
@@ -58,22 +60,6 @@ static bool in_range(const struct loader *loader, uint64_t time)
     return time >= loader->options->from && time < loader->options->to;
 }
 
-static bool take_sample(void *context, const struct wisp_segment *segment, const struct wisp_sample *sample)
-{
-    (void)segment;
-    struct loader *loader = context;
-    struct wisp_profile *profile = loader->tables.profile;
-    uint64_t time = sample->timeless ? 0 : sample->time;
-    profile->duration = WISP_MAX(profile->duration, time);
-    if (!in_range(loader, time)) {
-        profile->samples_out_of_range += sample->count;
-        return true;
-    }
-    struct sum sum = {sample->source, sample->thread, sample->cpu,
-                      sample->stack,  sample->join,   {sample->count, sample->weight}};
-    return add_to_sums(&loader->of_segment, &sum) || wisp_fail_memory(loader->error);
-}
-
 static uint32_t translate_image(struct loader *loader, uint32_t id)
 {
     if (!loader->known.images[id])
@@ -81,12 +67,11 @@ static uint32_t translate_image(struct loader *loader, uint32_t id)
     return loader->known.images[id] - 1;
 }
 
-static uint32_t revised_function(struct loader *loader, const struct wisp_segment *segment, uint32_t image,
-                                 const struct wisp_loose_frame *frame)
+static uint32_t revised_function(struct loader *loader, uint32_t image, const struct wisp_loose_frame *frame)
 {
     const struct wisp_reviser *reviser = loader->options->reviser;
     struct wisp_function_entry function;
-    bool found = reviser->find_function(reviser->context, segment, frame, &function);
+    bool found = reviser->find_function(reviser->context, loader->segment, frame, &function);
     return wisp_tables_function(&loader->tables, image, found ? &function : NULL);
 }
 
@@ -97,7 +82,7 @@ static uint32_t translate_function(struct loader *loader, const struct wisp_fram
     if (image == WISP_NONE)
         return WISP_NONE;
     if (loader->options->reviser && !(frame->function && *segment->functions.items[frame->function].name))
-        return revised_function(loader, segment, image, &(struct wisp_loose_frame){*frame, WISP_NO_START});
+        return revised_function(loader, image, &(struct wisp_loose_frame){*frame, WISP_NO_START});
     if (!frame->function)
         return wisp_tables_function(&loader->tables, image, NULL);
     uint32_t *known = &loader->known.functions[frame->function];
@@ -174,21 +159,69 @@ static enum wisp_reach reach_of(const struct wisp_segment *segment, uint32_t sta
     return wisp_segment_outer_stack(segment, join) ? WISP_REACH_JOINED : WISP_REACH_CUT;
 }
 
-static bool translate_sum(struct loader *loader, const struct sum *own, const uint32_t *sources, uint32_t *threads)
+static uint32_t translate_loose_frame(struct loader *loader, const struct wisp_loose_frame *frame)
 {
-    const struct wisp_segment *segment = loader->segment;
-    if (!threads[own->thread])
-        threads[own->thread] = wisp_tables_thread(&loader->tables, &segment->threads.items[own->thread]) + 1;
-    struct sum sum = {
-        .source = sources[own->source],
-        .thread = threads[own->thread] - 1,
-        .cpu = own->cpu,
-        .extra = reach_of(segment, own->stack, own->extra),
-        .amount = own->amount,
-    };
+    const struct wisp_frame_entry *entry = &frame->entry;
+    uint32_t key = entry->image << WISP_FRAME_FLAG_BITS | entry->flags;
+    uint32_t number = wisp_map_get(&loader->loose_frames, entry->offset, key);
+    if (number)
+        return number - 1;
+    uint32_t image = wisp_tables_image(&loader->tables, &loader->segment->images.items[entry->image]);
+    uint32_t function = image == WISP_NONE ? WISP_NONE : revised_function(loader, image, frame);
+    uint32_t index = wisp_tables_frame(&loader->tables, function, entry->offset, entry->flags);
+    return index != WISP_NONE && wisp_map_put(&loader->loose_frames, entry->offset, key, index + 1) ? index : WISP_NONE;
+}
+
+static bool add_revised(struct loader *loader, struct sum *sum, const struct wisp_loose_stack *loose)
+{
+    bool is_whole = loose->ending == WISP_ENDING_WHOLE;
+    sum->extra = is_whole ? WISP_REACH_WHOLE : WISP_REACH_CUT;
+    sum->stack = is_whole ? WISP_NONE : add_mark(loader, WISP_NONE, WISP_TRUNCATED_MARK);
+    bool had_memory = is_whole || sum->stack != WISP_NONE;
+    for (size_t i = 0; had_memory && i < loose->count; i++) {
+        sum->stack = wisp_tables_stack(&loader->tables, sum->stack, translate_loose_frame(loader, &loose->frames[i]));
+        had_memory = sum->stack != WISP_NONE;
+    }
+    return had_memory && add_to_sums(&loader->revised, sum);
+}
+
+static bool take_sample(void *context, const struct wisp_segment *segment, const struct wisp_sample *sample)
+{
+    struct loader *loader = context;
+    struct wisp_profile *profile = loader->tables.profile;
+    uint64_t time = sample->timeless ? 0 : sample->time;
+    profile->duration = WISP_MAX(profile->duration, time);
+    if (!in_range(loader, time)) {
+        profile->samples_out_of_range += sample->count;
+        return true;
+    }
+    loader->segment = segment;
+    struct sum sum = {sample->source, sample->thread, sample->cpu,
+                      sample->stack,  sample->join,   {sample->count, sample->weight}};
+    const struct wisp_reviser *reviser = loader->options->reviser;
+    struct wisp_loose_stack loose;
+    bool is_revised = reviser && reviser->find_stack(reviser->context, segment, sample, &loose);
+    return (is_revised ? add_revised(loader, &sum, &loose) : add_to_sums(&loader->of_segment, &sum)) ||
+           wisp_fail_memory(loader->error);
+}
+
+static struct sum with_translated_stack(struct loader *loader, struct sum sum)
+{
+    uint32_t join = sum.extra;
+    sum.extra = reach_of(loader->segment, sum.stack, join);
     sum.stack = sum.extra == WISP_REACH_JOINED
-                    ? translate_joined_stack(loader, wisp_segment_outer_stack(segment, own->extra), own->stack)
-                    : translate_stack(loader, own->stack);
+                    ? translate_joined_stack(loader, wisp_segment_outer_stack(loader->segment, join), sum.stack)
+                    : translate_stack(loader, sum.stack);
+    return sum;
+}
+
+/* Its stack is translated already. */
+static bool translate_sum(struct loader *loader, struct sum sum, const uint32_t *sources, uint32_t *threads)
+{
+    if (!threads[sum.thread])
+        threads[sum.thread] = wisp_tables_thread(&loader->tables, &loader->segment->threads.items[sum.thread]) + 1;
+    sum.source = sources[sum.source];
+    sum.thread = threads[sum.thread] - 1;
     return sum.thread != WISP_NONE && sum.stack != WISP_NONE && add_to_sums(&loader->of_profile, &sum);
 }
 
@@ -217,9 +250,19 @@ static bool translate_segment(struct loader *loader, const struct wisp_segment *
         }
     }
     for (size_t i = 0; had_memory && i < loader->of_segment.all.count; i++)
-        had_memory = translate_sum(loader, &loader->of_segment.all.items[i], sources, threads);
+        had_memory =
+            translate_sum(loader, with_translated_stack(loader, loader->of_segment.all.items[i]), sources, threads);
+    for (size_t i = 0; had_memory && i < loader->revised.all.count; i++)
+        had_memory = translate_sum(loader, loader->revised.all.items[i], sources, threads);
     loader->known = (struct translation){0};
     return had_memory;
+}
+
+static void forget_segment(struct loader *loader)
+{
+    free_sums(&loader->of_segment);
+    free_sums(&loader->revised);
+    wisp_map_free(&loader->loose_frames);
 }
 
 static bool end_segment(void *context, const struct wisp_segment *segment)
@@ -233,7 +276,7 @@ static bool end_segment(void *context, const struct wisp_segment *segment)
         }
     }
     bool had_memory = translate_segment(loader, segment);
-    free_sums(&loader->of_segment);
+    forget_segment(loader);
     const struct wisp_reviser *reviser = loader->options->reviser;
     had_memory = had_memory && (!reviser || reviser->end_segment(reviser->context, segment));
     return had_memory || wisp_fail_memory(loader->error);
@@ -275,7 +318,7 @@ bool wisp_profile_load(struct wisp_profile *profile, int fd, const char *name, c
     bool loaded = wisp_read_recording(fd, name, &callbacks, &profile->overview, error);
     wisp_tables_free(&loader.tables);
     loaded = loaded && complete(&loader);
-    free_sums(&loader.of_segment);
+    forget_segment(&loader);
     free_sums(&loader.of_profile);
     WISP_FREE_VECTOR(&loader.path);
     return loaded;

@@ -22,7 +22,7 @@ struct wisp_reviser {
     /* The frame's function: the stored one if that has a name. False if not even its start is known. */
     bool (*find_function)(void *context, const struct wisp_segment *segment, const struct wisp_loose_frame *frame,
                           struct wisp_function_entry *function);
-    /* True if it has a better stack than the sample's own, which then has no join either. To be told every sample. */
+    /* True if it has a better stack than the sample's own, which then has no join either. */
     bool (*find_stack)(void *context, const struct wisp_segment *segment, const struct wisp_sample *sample,
                        struct wisp_loose_stack *stack);
     /* To be told when the reader's user is done with a segment. False if memory ran out at any point. */

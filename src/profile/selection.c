@@ -3,9 +3,8 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "profile/unnamed.h"
 
-/* An image gets a finding when code without names in it has this share of the weight. */
-#define UNNAMED_PERCENT 5
 /* The kernel keeps this many bytes of a thread's name. */
 #define KERNEL_NAME_LENGTH 15
 
@@ -163,46 +162,6 @@ static bool keep_event(struct wisp_selection *selection)
     return true;
 }
 
-static void explain_unnamed(const struct wisp_image_entry *image, double percent, struct wisp_finding *finding)
-{
-    if (image->kind == WISP_IMAGE_ANONYMOUS) {
-        wisp_finding_init(finding, WISP_NO_SYMBOLS, "%.0f%% of the samples are in generated code, which has no symbols",
-                          percent);
-        wisp_finding_set_consequence(finding, "it is all shown as [anon]");
-        wisp_finding_set_fix(finding, "see where it is called from: wisprof report --callers '[anon]'");
-    } else {
-        wisp_finding_init(finding, WISP_NO_SYMBOLS, "%.0f%% of the samples are in code of %s that no symbol covers",
-                          percent, image->path);
-    }
-    wisp_finding_set_subject(finding, image->path);
-}
-
-static bool judge_names(struct wisp_selection *selection)
-{
-    const struct wisp_profile *profile = selection->profile;
-    WISP_SCOPED_MEMORY uint64_t *unnamed = calloc(profile->images.count + 1, sizeof(uint64_t));
-    if (!unnamed)
-        return false;
-    WISP_FOR_EACH (cell, &selection->cells) {
-        const struct wisp_profile_function *function =
-            &profile->functions.items[wisp_stack_function(profile, cell->stack)];
-        if (!function->has_symbol)
-            unnamed[function->image] += cell->amount.weight;
-    }
-    for (size_t i = 0; i < profile->images.count; i++) {
-        const struct wisp_image_entry *image = &profile->images.items[i].entry;
-        double percent = wisp_percent(unnamed[i], selection->total.weight);
-        /* The recorder has said why it could not read a file, or the kernel's names. */
-        bool was_read = image->kind == WISP_IMAGE_FILE && image->word_size != 0;
-        if (percent < UNNAMED_PERCENT || !(was_read || image->kind == WISP_IMAGE_ANONYMOUS))
-            continue;
-        struct wisp_finding finding;
-        explain_unnamed(image, percent, &finding);
-        wisp_findings_add(&selection->findings, &finding);
-    }
-    return true;
-}
-
 /* For a selection with no samples, where neither a filter above nor the recording itself says why. */
 static void explain_emptiness(struct wisp_selection *selection, const struct wisp_filters *filters)
 {
@@ -262,7 +221,7 @@ bool wisp_select(struct wisp_selection *selection, const struct wisp_profile *pr
         selection->samples_of_event.items[profile->sources.items[cell->source].event] += cell->amount.samples;
 
     selection->event = choose_event(selection, filters->event);
-    if (!keep_event(selection) || !judge_names(selection))
+    if (!keep_event(selection) || !wisp_judge_names(selection))
         return wisp_fail_memory(error);
     if (selection->total.samples == 0)
         explain_emptiness(selection, filters);

@@ -72,8 +72,8 @@ uint32_t wisp_tables_thread(struct wisp_tables *tables, const struct wisp_thread
 uint32_t wisp_tables_image(struct wisp_tables *tables, const struct wisp_image_entry *entry)
 {
     /* Kernel code in no known part is still the kernel's. */
-    bool is_kernel = strcmp(entry->path, "[kernel]") == 0;
-    struct wisp_buffer *key = new_key(tables, entry->code_checksum, entry->word_size, entry->path);
+    bool is_kernel = strcmp(entry->path, WISP_KERNEL_PATH) == 0;
+    struct wisp_buffer *key = new_key(tables, entry->code_checksum, is_kernel ? 0 : entry->word_size, entry->path);
     if (!is_kernel)
         wisp_put_bytes(key, entry->build_id.data, entry->build_id.size);
     uint32_t index = index_of_key(tables, &tables->image_keys);

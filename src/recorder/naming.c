@@ -1,6 +1,13 @@
 #include "recorder/naming.h"
 
+#include <sys/utsname.h>
+
+#include "image/locate.h"
+
 #define MODULES_CHECK_INTERVAL (500 * WISP_NS_PER_MS)
+/* Where x86-64 has the kernel's own code. All else lies at nearly fixed addresses, and would give its place away. */
+#define X86_64_KERNEL_START UINT64_C(0xffffffff80000000)
+#define X86_64_KERNEL_END UINT64_C(0xffffffffc0000000)
 
 static void describe_elf(struct wisp_live_image *image, struct wisp_image_entry *entry)
 {
@@ -94,6 +101,12 @@ static uint32_t user_frame(struct wisp_namer *namer, const struct wisp_frame *fr
     return wisp_writer_frame(namer->writer, image_id, frame->offset, (uint8_t)frame->flags, found ? &function : NULL);
 }
 
+static const struct wisp_arch *machine_arch(void)
+{
+    struct utsname names;
+    return uname(&names) == 0 ? wisp_arch_of_machine(names.machine) : NULL;
+}
+
 static void load_kernel(struct wisp_namer *namer)
 {
     wisp_kernel_free(namer->kernel);
@@ -103,17 +116,23 @@ static void load_kernel(struct wisp_namer *namer)
         return;
 
     struct wisp_finding finding;
+    const char *fix = "use a kernel built with CONFIG_KALLSYMS=y";
     if (wisp_kernel_visibility(namer->kernel) == WISP_KERNEL_NO_KALLSYMS) {
         wisp_finding_init(&finding, WISP_KERNEL_HIDDEN, "this kernel has no /proc/kallsyms");
-        wisp_finding_set_fix(&finding, "use a kernel built with CONFIG_KALLSYMS=y");
     } else {
         wisp_finding_init(&finding, WISP_KERNEL_HIDDEN,
                           "/proc/kallsyms hides the kernel's addresses (kernel.kptr_restrict is %ld)",
                           wisp_read_number("/proc/sys/kernel/kptr_restrict", 0));
-        wisp_finding_set_fix(&finding, "run: sudo sysctl kernel.kptr_restrict=0");
+        fix = "run: sudo sysctl kernel.kptr_restrict=0";
     }
+    if (machine_arch())
+        wisp_finding_set_fix(&finding, "add --vmlinux FILE (%s) to the report, or %s",
+                             wisp_format_build((struct wisp_build){.id = wisp_kernel_build_id(namer->kernel)}).text,
+                             fix);
+    else
+        wisp_finding_set_fix(&finding, "%s", fix);
     wisp_finding_set_consequence(&finding, "time in the kernel is counted, but all under [kernel]");
-    wisp_finding_set_subject(&finding, "kallsyms");
+    wisp_finding_set_subject(&finding, WISP_KALLSYMS_SUBJECT);
     wisp_writer_finding(namer->writer, &finding);
 }
 
@@ -132,12 +151,52 @@ static const struct wisp_kernel_part *kernel_part_at(struct wisp_namer *namer, u
     return namer->kernel ? wisp_kernel_part_at(namer->kernel, address) : NULL;
 }
 
+/* Stacks are named from the outermost frame, so the first address is of entry code, which is never a module's. */
+static void anchor_bare_kernel(struct wisp_namer *namer, uint64_t address)
+{
+    const struct wisp_arch *arch = machine_arch();
+    /* An arm64 kernel can pose as a 32-bit one. */
+    namer->bare_arch = arch == &wisp_arch_arm && address > UINT32_MAX ? &wisp_arch_arm64 : arch;
+    if (namer->bare_arch != &wisp_arch_arm)
+        namer->bare_origin = address - address % WISP_BARE_KERNEL_ALIGNMENT - WISP_BARE_KERNEL_REACH;
+}
+
+/* False if the address cannot be stored without a hint of where the kernel lies. */
+static bool is_in_bare_kernel(struct wisp_namer *namer, uint64_t address)
+{
+    if (!namer->kernel || wisp_kernel_visibility(namer->kernel) == WISP_KERNEL_VISIBLE)
+        return false;
+    const struct wisp_arch *arch = namer->bare_arch ? namer->bare_arch : machine_arch();
+    if (!arch || (arch == &wisp_arch_x86_64 && (address < X86_64_KERNEL_START || address >= X86_64_KERNEL_END)))
+        return false;
+    if (!namer->bare_arch)
+        anchor_bare_kernel(namer, address);
+    return namer->bare_arch == &wisp_arch_arm || address - namer->bare_origin < 2 * WISP_BARE_KERNEL_REACH;
+}
+
+static uint32_t bare_kernel_frame(struct wisp_namer *namer, const struct wisp_frame *frame)
+{
+    struct wisp_image_entry entry = {
+        .kind = WISP_IMAGE_BARE_KERNEL,
+        .path = WISP_KERNEL_PATH,
+        .build_id = wisp_kernel_build_id(namer->kernel),
+        .elf_machine = namer->bare_arch->elf_machine,
+        .word_size = namer->bare_arch->word_size,
+    };
+    bool is_thumb = namer->bare_arch == &wisp_arch_arm && (frame->offset & 1);
+    return wisp_writer_frame(namer->writer, wisp_writer_image(namer->writer, &entry),
+                             frame->offset - is_thumb - namer->bare_origin,
+                             (uint8_t)(frame->flags | (is_thumb ? WISP_FRAME_THUMB : 0U)), NULL);
+}
+
 /* Only offsets are stored. An address in no known part becomes offset 0, so as not to reveal where the kernel lies. */
 static uint32_t new_kernel_frame(struct wisp_namer *namer, const struct wisp_frame *frame)
 {
     uint64_t address = wisp_lookup_offset(frame->offset, frame->flags);
     const struct wisp_kernel_part *part = kernel_part_at(namer, address);
-    struct wisp_image_entry entry = {.kind = WISP_IMAGE_UNKNOWN, .path = "[kernel]"};
+    if (!part && is_in_bare_kernel(namer, address))
+        return bare_kernel_frame(namer, frame);
+    struct wisp_image_entry entry = {.kind = WISP_IMAGE_UNKNOWN, .path = WISP_KERNEL_PATH};
     if (!part)
         return wisp_writer_frame(namer->writer, wisp_writer_image(namer->writer, &entry), 0, 0, NULL);
 

@@ -13,6 +13,9 @@ struct wisp_namer {
     bool keeps_contents; /* of images that have no file, to unwind through them again */
     struct wisp_kernel *kernel;
     uint64_t kernel_checked_at;
+    /* For a kernel that gives no symbols: both are set by its first frame. */
+    const struct wisp_arch *bare_arch;
+    uint64_t bare_origin;
     struct wisp_map kernel_frames; /* (address, flags) to the frame's id in this segment */
 };
 

@@ -121,7 +121,8 @@ static void decode_labels(struct wisp_decoder *decoder, struct wisp_cursor *entr
 static void decode_image(struct wisp_decoder *decoder, struct wisp_cursor *entry, uint32_t id)
 {
     uint64_t kind = wisp_take_varint(entry);
-    struct wisp_image_entry image = {.kind = (enum wisp_image_kind)WISP_MIN(kind, WISP_IMAGE_UNKNOWN)};
+    struct wisp_image_entry image = {.kind = kind < WISP_IMAGE_KIND_LIMIT ? (enum wisp_image_kind)kind
+                                                                          : WISP_IMAGE_UNKNOWN};
     image.path = take_text(decoder, entry);
     image.build_id = keep_bytes(decoder, wisp_take_blob(entry));
     image.file_size = wisp_take_varint(entry);

@@ -51,13 +51,27 @@ struct wisp_thread_entry {
 };
 
 enum wisp_image_kind {
-    WISP_IMAGE_FILE,      /* offsets are file offsets */
-    WISP_IMAGE_KERNEL,    /* offsets count from _text */
-    WISP_IMAGE_MODULE,    /* offsets count from where the module's code was loaded */
-    WISP_IMAGE_BUILTIN,   /* user code that the kernel supplies, such as [vdso]; offsets count from its start */
-    WISP_IMAGE_ANONYMOUS, /* one process's generated code; offsets are addresses */
-    WISP_IMAGE_UNKNOWN,   /* code outside every known mapping; offsets are 0 */
+    WISP_IMAGE_FILE,        /* offsets are file offsets */
+    WISP_IMAGE_KERNEL,      /* offsets count from _text */
+    WISP_IMAGE_MODULE,      /* offsets count from where the module's code was loaded */
+    WISP_IMAGE_BUILTIN,     /* user code that the kernel supplies, such as [vdso]; offsets count from its start */
+    WISP_IMAGE_ANONYMOUS,   /* one process's generated code; offsets are addresses */
+    WISP_IMAGE_UNKNOWN,     /* code outside every known mapping; offsets are 0 */
+    WISP_IMAGE_BARE_KERNEL, /* one that gave no symbols; see below */
+    WISP_IMAGE_KIND_LIMIT
 };
+
+#define WISP_KERNEL_PATH "[kernel]"
+/* The subject of the finding that a kernel gave no symbols. */
+#define WISP_KALLSYMS_SUBJECT "kallsyms"
+
+/*
+ * A bare kernel's offsets are addresses on 32-bit ARM, which is not randomised. Elsewhere they count from an origin
+ * that is not stored: so far below the aligned block that holds the first frame. Randomising leaves the alignment as it
+ * is.
+ */
+#define WISP_BARE_KERNEL_REACH (UINT64_C(64) << 20)
+#define WISP_BARE_KERNEL_ALIGNMENT (UINT64_C(64) << 10)
 
 /* A loadable segment with code. It ties file offsets to the addresses that symbols and debug files use. */
 struct wisp_code_range {

@@ -5,8 +5,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define OLD_SUFFIX ".old"
-
 static bool fail_to_create(struct wisp_error *error, const char *path)
 {
     wisp_finding_init(&error->finding, WISP_WRITE_FAILED, "cannot create %s: %s", path, strerror(errno));
@@ -66,7 +64,7 @@ static bool open_existing(struct wisp_output *output, const struct stat *seen, s
 static bool old_path_of(const char *path, char old_path[PATH_MAX])
 {
     errno = ENAMETOOLONG;
-    return snprintf(old_path, PATH_MAX, "%s" OLD_SUFFIX, path) < PATH_MAX;
+    return snprintf(old_path, PATH_MAX, "%s" WISP_OLD_SUFFIX, path) < PATH_MAX;
 }
 
 bool wisp_output_open(struct wisp_output *output, const char *path, struct wisp_error *error)

@@ -9,6 +9,8 @@
 
 #include "base/error.h"
 
+#define WISP_OLD_SUFFIX ".old"
+
 struct wisp_output {
     int fd;
     const char *path;
