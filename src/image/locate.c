@@ -151,7 +151,8 @@ static struct wisp_elf *place_for(struct search *search, const struct wisp_elf *
 static void consider(struct search *search, const char *path, enum lead lead)
 {
     struct wisp_elf elf;
-    if (search->is_done || !wisp_elf_open(&elf, path))
+    /* The code is worth the few direct looks, since it names the PLT stubs, but no scan. */
+    if ((search->is_done && wisp_elf_is_parsed(&search->located->binary)) || !wisp_elf_open(&elf, path))
         return;
     struct wisp_elf *place = NULL;
     if (is_wanted(search, &elf, lead)) {

@@ -319,6 +319,9 @@ static bool find_stub(struct wisp_symbols *symbols, uint64_t address, struct wis
         return false;
 
     struct table table = dynamic_table(symbols->binary);
+    /* Without section headers the table's size comes from its hash table, which may leave out what is imported. */
+    if (table.symbols.size > 0)
+        table.symbols.size = symbols->binary->file.size - table.symbols.offset;
     struct elf_symbol target;
     if (index == 0 && addend != 0)
         snprintf(symbols->name, sizeof(symbols->name), "*ABS*+0x%" PRIx64, addend);
