@@ -73,7 +73,9 @@ def rows_of_entry(entry: str, first_row: str) -> Iterator[Row]:
                 for name, cell in zip(columns, cells)
                 if cell[0] == "c" and name[0] in "rx"
             }
-            yield Row(int(location, 16), row_end, start, Place("value", register_number(found[1]), int(found[2])), saved)
+            yield Row(
+                int(location, 16), row_end, start, Place("value", register_number(found[1]), int(found[2])), saved
+            )
 
 
 class Binary:
@@ -81,7 +83,8 @@ class Binary:
         self.path = path
         self.bytes = path.read_bytes()
         self.is_arm64 = struct.unpack_from("<H", self.bytes, 18)[0] == ARM64
-        self.preserved = range(19, 30) if self.is_arm64 else range(4, 12)
+        # gcc saves arm64's other registers path by path, and no frame is found through them.
+        self.preserved = range(29, 30) if self.is_arm64 else range(4, 12)
         load = re.search(r"LOAD +0x(\w+) 0x(\w+) 0x\w+ 0x\w+ 0x\w+ R E", readelf("--segments", path))
         assert load
         self.bias = int(load[2], 16) - int(load[1], 16)
@@ -146,7 +149,11 @@ def agrees(binary: Binary, site: Site, places: dict[str, Place], pointers: dict[
     def from_cfa(place: Place) -> int | None:
         if place.base == site.row.cfa.base:
             return place.offset - site.row.cfa.offset
-        return place.offset if place.base == CFA else (pointers[place.base] + place.offset if place.base in pointers else None)
+        return (
+            place.offset
+            if place.base == CFA
+            else (pointers[place.base] + place.offset if place.base in pointers else None)
+        )
 
     cfa = places["cfa"]
     if cfa.kind == "value" and from_cfa(cfa) != 0:

@@ -7,10 +7,13 @@
 #include <inttypes.h>
 
 #include "unwind/analysis.h"
-#include "unwind/arm_state.h"
+
 #include "unwind/explore.h"
 
-enum { LINE_SIZE = 128, WALK_BUDGET = 100000 };
+enum {
+    LINE_SIZE = 128,
+    WALK_BUDGET = 100000
+};
 
 static void print_place(const char *name, struct wisp_place place)
 {
@@ -24,7 +27,7 @@ static void print_rule(struct wisp_analysis *analysis, uint32_t address, bool is
     bool is_thumb = address & 1;
     struct wisp_site site = {address & ~1U, is_return ? WISP_FRAME_RETURN : 0};
     if (!is_return && code->elf->machine == EM_ARM)
-        is_thumb = wisp_looks_like_thumb(code, address & ~1U);
+        is_thumb = wisp_analyse_is_thumb(analysis, address & ~1U);
     site.flags |= is_thumb ? WISP_FRAME_THUMB : 0;
 
     struct wisp_rule rule;
@@ -67,7 +70,8 @@ static bool visit(void *context, const struct wisp_path *path, const struct wisp
 static void print_registers(struct wisp_code *code, uint32_t address, uint32_t start)
 {
     static const struct wisp_explorer_hooks hooks = {.visit = visit, .call = print_if_there};
-    struct walk walk = {{.code = code, .hooks = &hooks, .context = &walk, .budget = WALK_BUDGET, .needs_every_entry = true}, address};
+    struct walk walk = {
+        {.code = code, .hooks = &hooks, .context = &walk, .budget = WALK_BUDGET, .needs_every_entry = true}, address};
     struct wisp_path path;
     wisp_path_start(&path, code, start);
     wisp_explore(&walk.explorer, &path);

@@ -1,5 +1,6 @@
 #include "unwind/analysis.h"
 
+#include "unwind/arm_state.h"
 #include "unwind/forward.h"
 #include "unwind/prologue.h"
 
@@ -43,8 +44,8 @@ static void remember_function(struct wisp_analysis *analysis, const struct wisp_
     } else if (WISP_RESERVE(&analysis->functions, analysis->functions.count + 1)) {
         struct wisp_known_function *function = &analysis->functions.items[place];
         memmove(function + 1, function, (analysis->functions.count++ - place) * sizeof(*function));
-        *function = (struct wisp_known_function){prologue->start,
-                                                 wisp_layout_function_start(&analysis->layout, prologue->start), end};
+        *function = (struct wisp_known_function){
+            prologue->start, wisp_layout_function_start(&analysis->layout, prologue->start, true), end};
     }
 }
 
@@ -211,6 +212,22 @@ bool wisp_analyse_epilogue(struct wisp_analysis *analysis, struct wisp_site site
     return true;
 }
 
+bool wisp_analyse_is_thumb(struct wisp_analysis *analysis, uint32_t address)
+{
+    bool is_clear = false;
+    bool looks_like_thumb = wisp_looks_like_thumb(analysis->layout.code, address, &is_clear);
+    const struct wisp_known_function *function = find_function(analysis, address | 1);
+    if (function && address % sizeof(uint32_t) == 0)
+        return function->frame_start & 1;
+    if (is_clear || address > HIGHEST_ADDRESS)
+        return looks_like_thumb;
+    /* Code read in the wrong state leads nowhere. */
+    struct wisp_rule rule;
+    bool is_wrong = !rule_for_sampled_address(analysis, address | looks_like_thumb, &rule) &&
+                    rule_for_sampled_address(analysis, address | !looks_like_thumb, &rule);
+    return looks_like_thumb != is_wrong;
+}
+
 uint64_t wisp_analyse_function_start(struct wisp_analysis *analysis, struct wisp_site site)
 {
     if (site.address > HIGHEST_ADDRESS)
@@ -227,7 +244,8 @@ uint64_t wisp_analyse_function_start(struct wisp_analysis *analysis, struct wisp
     const struct wisp_known_function *function = find_function(analysis, inside);
     if (function)
         return function->start & ~1U;
-    return is_return ? WISP_UNKNOWN_START : wisp_layout_function_start(&analysis->layout, address_of(site)) & ~1U;
+    return is_return ? WISP_UNKNOWN_START
+                     : wisp_layout_function_start(&analysis->layout, address_of(site), false) & ~1U;
 }
 
 void wisp_analysis_free(struct wisp_analysis *analysis)

@@ -27,6 +27,8 @@ struct wisp_analysis {
 bool wisp_analyse(struct wisp_analysis *analysis, struct wisp_site site, struct wisp_rule *rule);
 /* The rule for a sampled address a few instructions before a return, which tables often leave out or get wrong. */
 bool wisp_analyse_epilogue(struct wisp_analysis *analysis, struct wisp_site site, struct wisp_rule *rule);
+/* Whether a sampled address of 32-bit ARM is Thumb code, which the kernel does not say. */
+bool wisp_analyse_is_thumb(struct wisp_analysis *analysis, uint32_t address);
 /* WISP_UNKNOWN_START if it cannot tell. */
 uint64_t wisp_analyse_function_start(struct wisp_analysis *analysis, struct wisp_site site);
 void wisp_analysis_free(struct wisp_analysis *analysis);

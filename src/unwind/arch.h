@@ -12,7 +12,7 @@ struct wisp_unwind_arch {
     /* Whether this is the return from the system call that starts a thread on a new stack. */
     bool (*follows_clone)(struct wisp_code *code, struct wisp_site site);
     /* Works out what the kernel does not say of a sampled address, such as its instruction set. May be NULL. */
-    void (*settle_site)(struct wisp_code *code, struct wisp_site *site, bool was_in_kernel);
+    void (*settle_site)(struct wisp_analysis *analysis, struct wisp_site *site, bool was_in_kernel);
     /* The rule where no DWARF table has one. The answer comes empty. */
     void (*rule_from_code)(struct wisp_analysis *analysis, struct wisp_site site, struct wisp_answer *answer);
     /* The rule for generated code, which is assumed to keep a frame pointer. `code` may hold nothing. */

@@ -1,7 +1,7 @@
 /* 32-bit ARM: calls, signal frames, thread starts and the kernel's helper page; and which of its methods goes first. */
 #include "image/plt.h"
 #include "unwind/arch.h"
-#include "unwind/arm_state.h"
+
 #include "unwind/decode_thumb.h"
 #include "unwind/exidx.h"
 
@@ -146,10 +146,10 @@ static bool is_floating_push_or_pop(struct wisp_code *code, uint32_t address)
     return instruction.size == WORD && instruction.rn == SP && instruction.writeback && instruction.count == 0;
 }
 
-static void settle_site(struct wisp_code *code, struct wisp_site *site, bool was_in_kernel)
+static void settle_site(struct wisp_analysis *analysis, struct wisp_site *site, bool was_in_kernel)
 {
-    uint32_t address = (uint32_t)site->address;
-    if (wisp_looks_like_thumb(code, address))
+    struct wisp_code *code = analysis->layout.code;
+    if (wisp_analyse_is_thumb(analysis, (uint32_t)site->address))
         site->flags |= WISP_FRAME_THUMB;
     /* The first floating-point instruction after a switch traps, and the kernel has moved the pc past it, or half past.
      */

@@ -9,6 +9,7 @@ enum {
     WIDE_RUN = 64,
     CLEAR_AHEAD = 12,
     CLEAR_AROUND = 16,
+    CLEAR_WIDELY = 64,
     WEIGHT_OF_NEAR = 6
 };
 
@@ -83,8 +84,9 @@ static bool may_end_function(uint32_t word)
            (word >> 28 != WISP_ALWAYS && is_thumb_return(word));
 }
 
-bool wisp_looks_like_thumb(struct wisp_code *code, uint32_t address)
+bool wisp_looks_like_thumb(struct wisp_code *code, uint32_t address, bool *is_clear)
 {
+    *is_clear = true;
     if (address % WORD != 0)
         return true;
     int sum = 0;
@@ -103,5 +105,6 @@ bool wisp_looks_like_thumb(struct wisp_code *code, uint32_t address)
     sum *= WEIGHT_OF_NEAR;
     for (uint32_t i = 0; i < WIDE_RUN; i++)
         sum += score(code, address + (i - WIDE_RUN / 2) * WORD);
+    *is_clear = abs(sum) >= CLEAR_WIDELY;
     return sum < 0;
 }

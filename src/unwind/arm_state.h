@@ -1,9 +1,9 @@
 /*
- * Whether a sampled address is ARM or Thumb code, which the kernel does not say. It is decided for each address, since
- * one library has both.
+ * Guesses from the bytes around an address whether they are ARM or Thumb code. One library may well have both.
  */
 #pragma once
 
 #include "unwind/code.h"
 
-bool wisp_looks_like_thumb(struct wisp_code *code, uint32_t address);
+/* Sets *is_clear unless the nearest bytes left it open. */
+bool wisp_looks_like_thumb(struct wisp_code *code, uint32_t address, bool *is_clear);

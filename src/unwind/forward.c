@@ -2,6 +2,7 @@
 
 /* ARM code pops its return address last, apart from up to four argument registers. */
 #define ARM_RETURN_REACH 20
+#define APCS_CALLER_SP 12
 /* Once a call is known, whose rule will do, a return is looked for only this much longer. */
 #define BUDGET_AFTER_CALL 100
 
@@ -83,9 +84,16 @@ static bool call(void *context, const struct wisp_path *path)
     return false;
 }
 
+static bool pushes(const struct wisp_instruction *instruction, const struct wisp_arch *arch, unsigned number)
+{
+    return instruction->effect == WISP_EFFECT_STORE && instruction->rn == arch->sp && instruction->writeback < 0 &&
+           memchr(instruction->transferred, (int)number, instruction->count);
+}
+
 static bool visit(void *context, const struct wisp_path *path, const struct wisp_instruction *instruction)
 {
-    struct wisp_forward *forward = ((struct walk *)context)->forward;
+    struct walk *walk = context;
+    struct wisp_forward *forward = walk->forward;
     const struct wisp_machine *machine = &path->machine;
     const struct wisp_arch *arch = machine->arch;
     struct wisp_value lr = machine->registers[arch->lr];
@@ -93,13 +101,20 @@ static bool visit(void *context, const struct wisp_path *path, const struct wisp
                         wisp_same_value(lr, wisp_initial(arch->lr, 0));
     forward->has_touched_frame = forward->has_touched_frame || !is_untouched;
 
-    bool pushes_lr = instruction->effect == WISP_EFFECT_STORE && instruction->rn == arch->sp &&
-                     instruction->writeback < 0 && memchr(instruction->transferred, arch->lr, instruction->count);
-    if (pushes_lr && forward->rule_before_push.kind == WISP_RULE_NONE && is_return_address(machine, lr, false)) {
-        struct wisp_caller_values caller = values_at_return(machine, lr);
-        if (!wisp_rule_from_values(arch, &caller, &forward->rule_before_push))
-            forward->rule_before_push.kind = WISP_RULE_NONE;
-    }
+    if (!pushes(instruction, arch, arch->lr) || forward->rule_before_push.kind != WISP_RULE_NONE ||
+        !is_return_address(machine, lr, false))
+        return true;
+    /* APCS code pushes the pc too. It reaches its frame through ip, the caller's sp, which a walk cannot relate to sp.
+     */
+    bool is_apcs = pushes(instruction, arch, WISP_PC_REGISTER);
+    struct wisp_rule *rule = is_apcs ? &forward->rule : &forward->rule_before_push;
+    struct wisp_caller_values caller = values_at_return(machine, lr);
+    if (is_apcs)
+        caller.sp = machine->registers[APCS_CALLER_SP];
+    if (!wisp_rule_from_values(arch, &caller, rule))
+        rule->kind = WISP_RULE_NONE;
+    else if (is_apcs)
+        walk->explorer.budget = 0;
     return true;
 }
 

@@ -4,14 +4,17 @@
 
 enum {
     WORD = 4,
-    BLOCK_SIZE = 64 * WORD,
+    WORDS_IN_BLOCK = 64,
+    BLOCK_SIZE = WORDS_IN_BLOCK * WORD,
     IN_USE = 2,
     LITERAL_REACH = 4096,
+    SCANNED_BLOCKS = LITERAL_REACH / BLOCK_SIZE + 1,
     LONGEST_WIDE_RUN = 256,
+    LONGEST_BRANCH_TABLE = 512,
     DATA_AFTER_CALL = 8,          /* padding may come between a call that never returns and the constants */
     LONGEST_FRAMELESS_RUN = 1024, /* of straight code */
     BRANCH_REACH = 512,
-    MAX_BLOCKS_IN_LEAF = 16,
+    MAX_BLOCKS_IN_LEAF = 32,
 };
 
 /* After an odd number of halfwords that could each start a wide instruction, this is the second half of the last. */
@@ -24,33 +27,53 @@ static bool follows_first_half(struct wisp_code *code, uint32_t address)
     return run % 2 == 1;
 }
 
-static void note_literal(struct wisp_literal_block *block, uint32_t start, const struct wisp_instruction *instruction)
+/* A bit for each word of the blocks that a scan passes through. */
+struct scan {
+    uint32_t start;
+    uint64_t loaded[SCANNED_BLOCKS], pointed_at[SCANNED_BLOCKS];
+};
+
+static bool is_loaded(const struct scan *scan, uint32_t address)
 {
-    for (unsigned done = 0; done < WISP_MAX(instruction->literal_size, 1U); done += WORD) {
-        uint32_t into = instruction->literal + done - start;
-        if (into < BLOCK_SIZE)
-            *(instruction->literal_size ? &block->loaded : &block->pointed_at) |= UINT64_C(1) << into / WORD;
+    uint32_t word = (address - scan->start) / WORD;
+    return word < SCANNED_BLOCKS * WORDS_IN_BLOCK && (scan->loaded[word / WORDS_IN_BLOCK] >> word % WORDS_IN_BLOCK & 1);
+}
+
+static void note_literal(struct scan *scan, const struct wisp_instruction *instruction)
+{
+    uint64_t *marks = instruction->literal_size ? scan->loaded : scan->pointed_at;
+    for (unsigned done = 0; instruction->literal && done < WISP_MAX(instruction->literal_size, 1U); done += WORD) {
+        uint32_t word = (instruction->literal + done - scan->start) / WORD;
+        if (word < SCANNED_BLOCKS * WORDS_IN_BLOCK)
+            marks[word / WORDS_IN_BLOCK] |= UINT64_C(1) << word % WORDS_IN_BLOCK;
+    }
+}
+
+/* Goes through the code instruction by instruction, passing over the constants that it has learnt of on the way. */
+static void scan_for_literals(struct wisp_code *code, struct scan *scan, uint32_t thumb_bit)
+{
+    const struct wisp_isa *isa = wisp_isa_at(code, thumb_bit);
+    for (uint32_t at = scan->start; isa->may_use_literal && at - scan->start < SCANNED_BLOCKS * BLOCK_SIZE;) {
+        uint32_t bits = wisp_code_bits(code, at);
+        bool is_data = is_loaded(scan, at);
+        if (!is_data && isa->may_use_literal(bits)) {
+            struct wisp_instruction instruction;
+            wisp_decode_instruction(code, at | thumb_bit, &instruction);
+            note_literal(scan, &instruction);
+        }
+        at += thumb_bit && (is_data || !wisp_thumb_is_wide(bits & UINT16_MAX)) ? 2 : WORD;
     }
 }
 
 static const struct wisp_literal_block *block_of(struct wisp_layout *layout, uint32_t address)
 {
     uint32_t start = address / BLOCK_SIZE * BLOCK_SIZE;
-    uint32_t thumb_bit = address & 1;
+    uint32_t key = start | (address & 1) | IN_USE;
     struct wisp_literal_block *block = &layout->blocks[address / BLOCK_SIZE % WISP_CACHED_LITERAL_BLOCKS];
-    if (block->address == (start | thumb_bit | IN_USE))
-        return block;
-    *block = (struct wisp_literal_block){.address = start | thumb_bit | IN_USE};
-
-    const struct wisp_isa *isa = wisp_isa_at(layout->code, address);
-    for (uint32_t at = start - WISP_MIN(start, LITERAL_REACH); isa->may_use_literal && at - start != BLOCK_SIZE;
-         at += isa->alignment) {
-        if (!isa->may_use_literal(wisp_code_bits(layout->code, at)))
-            continue;
-        struct wisp_instruction instruction;
-        wisp_decode_instruction(layout->code, at | thumb_bit, &instruction);
-        if (instruction.literal - start + WORD < BLOCK_SIZE + WORD && !follows_first_half(layout->code, at | thumb_bit))
-            note_literal(block, start, &instruction);
+    if (block->address != key) {
+        struct scan scan = {.start = start - LITERAL_REACH};
+        scan_for_literals(layout->code, &scan, address & 1);
+        *block = (struct wisp_literal_block){key, scan.loaded[SCANNED_BLOCKS - 1], scan.pointed_at[SCANNED_BLOCKS - 1]};
     }
     return block;
 }
@@ -59,6 +82,24 @@ static bool is_constant(struct wisp_layout *layout, uint32_t address, bool or_po
 {
     const struct wisp_literal_block *block = block_of(layout, address);
     return (block->loaded | (or_pointed_at ? block->pointed_at : 0)) >> address % BLOCK_SIZE / WORD & 1;
+}
+
+/* A table ends where the first of its destinations starts. */
+bool wisp_is_in_branch_table(struct wisp_code *code, uint32_t address)
+{
+    if (!(address & 1))
+        return false;
+    uint32_t at = address & ~1U;
+    uint32_t table = at;
+    while (at - table < LONGEST_BRANCH_TABLE && (wisp_code_bits(code, table - WORD) & 0xffe0ffff) != 0xf000e8df)
+        table -= 2;
+    if (at - table >= LONGEST_BRANCH_TABLE)
+        return false;
+    unsigned entry_size = wisp_bit(wisp_code_bits(code, table - WORD), 20) ? 2 : 1;
+    for (uint32_t entry = table; entry < at; entry += entry_size)
+        if (table + 2 * wisp_code_fetch(code, entry, entry_size) <= at && wisp_code_fetch(code, entry, entry_size) != 0)
+            return false;
+    return true;
 }
 
 bool wisp_layout_is_instruction(struct wisp_layout *layout, uint32_t address)
@@ -106,16 +147,16 @@ static uint32_t previous_instruction(struct wisp_layout *layout, uint32_t addres
     return before + instruction->size == address ? before : 0;
 }
 
-static bool is_in_it_block(struct wisp_code *code, uint32_t address)
+static bool is_in_it_block(struct wisp_layout *layout, uint32_t address)
 {
     enum {
-        LONGEST_IT_BLOCK = 8
-    }; /* that this looks at; returns come in short ones */
-    for (uint32_t back = 2; (address & 1) && back <= LONGEST_IT_BLOCK; back += 2) {
-        struct wisp_instruction instruction;
-        wisp_decode_instruction(code, address - back, &instruction);
-        if (instruction.it_state && !follows_first_half(code, address - back))
-            return back <= 2 * (4 - (unsigned)__builtin_ctz(instruction.it_state)) + (back > 2 ? 2U : 0U);
+        LONGEST_IT_BLOCK = 4
+    };
+    struct wisp_instruction instruction;
+    for (int place = 1; (address & 1) && place <= LONGEST_IT_BLOCK; place++) {
+        address = previous_instruction(layout, address, &instruction);
+        if (address && instruction.it_state)
+            return place <= LONGEST_IT_BLOCK - __builtin_ctz(instruction.it_state);
     }
     return false;
 }
@@ -127,7 +168,7 @@ static uint32_t start_of_run(struct wisp_layout *layout, uint32_t address)
     struct wisp_instruction instruction;
     for (uint32_t at = address; address - at < LONGEST_FRAMELESS_RUN;) {
         at = previous_instruction(layout, at, &instruction);
-        if (!at || (always_leaves(&instruction) && !is_in_it_block(layout->code, at)))
+        if (!at || (always_leaves(&instruction) && !is_in_it_block(layout, at)))
             break;
         if (!instruction.is_padding)
             start = at;
@@ -135,29 +176,45 @@ static uint32_t start_of_run(struct wisp_layout *layout, uint32_t address)
     return start;
 }
 
-/* An earlier branch into this range that cannot be a tail call; 0 if there is none. */
-static uint32_t find_branch_into(struct wisp_layout *layout, uint32_t first, uint32_t last)
+/* An earlier branch into this range; 0 if there is none. One that may be a tail call is taken last, and flagged. */
+static uint32_t find_branch_into(struct wisp_layout *layout, uint32_t first, uint32_t last, bool *may_be_tail_call)
 {
     unsigned step = wisp_isa_at(layout->code, first)->alignment;
+    uint32_t doubtful = 0;
     for (uint32_t back = step; back <= BRANCH_REACH && back < first; back += step) {
         struct wisp_instruction branch;
         wisp_decode_instruction(layout->code, first - back, &branch);
-        bool may_be_tail_call = always_leaves(&branch) && branch.target == first;
-        if (branch.flow == WISP_FLOW_BRANCH && branch.target - first <= last - first && !may_be_tail_call &&
-            wisp_layout_is_instruction(layout, first - back))
+        if (branch.flow != WISP_FLOW_BRANCH || branch.target - first > last - first ||
+            !wisp_layout_is_instruction(layout, first - back))
+            continue;
+        if (!always_leaves(&branch) || branch.target != first)
             return first - back;
+        doubtful = first - back;
     }
-    return 0;
+    *may_be_tail_call = true;
+    return doubtful;
 }
 
-uint32_t wisp_layout_function_start(struct wisp_layout *layout, uint32_t address)
+/* Unoptimised leaves jump from block to block, but start by making room on the stack, as no mere wrapper does. */
+static bool starts_unoptimised_leaf(struct wisp_code *code, uint32_t address)
+{
+    struct wisp_instruction first;
+    wisp_decode_instruction(code, address, &first);
+    return first.effect == WISP_EFFECT_SUM && first.rd == code->elf->arch->sp && first.immediate < 0;
+}
+
+uint32_t wisp_layout_function_start(struct wisp_layout *layout, uint32_t address, bool is_prologue)
 {
     uint32_t start = start_of_run(layout, address);
+    uint32_t sure_start = start;
+    bool is_doubtful = false;
     for (int blocks = 0; blocks < MAX_BLOCKS_IN_LEAF; blocks++) {
-        uint32_t branch = find_branch_into(layout, start, address);
-        if (!branch)
+        uint32_t branch = find_branch_into(layout, start, address, &is_doubtful);
+        if (!branch || (is_doubtful && is_prologue))
             break;
         start = start_of_run(layout, branch);
+        if (!is_doubtful || starts_unoptimised_leaf(layout->code, start))
+            sure_start = start;
     }
-    return start;
+    return sure_start;
 }

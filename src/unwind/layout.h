@@ -24,7 +24,9 @@ struct wisp_layout {
 
 /* Whether an instruction may start here: the word is no constant, and this is not the second half of one. */
 bool wisp_layout_is_instruction(struct wisp_layout *layout, uint32_t address);
+/* Whether it lies in the table of a tbb or tbh. */
+bool wisp_is_in_branch_table(struct wisp_code *code, uint32_t address);
 /* Whether constants follow a call with no jump before them, so that it never returns. */
 bool wisp_layout_runs_into_data(struct wisp_layout *layout, uint32_t return_address);
 /* The start of the function in whose prologue, or in whose frameless code, the instruction lies. */
-uint32_t wisp_layout_function_start(struct wisp_layout *layout, uint32_t address);
+uint32_t wisp_layout_function_start(struct wisp_layout *layout, uint32_t address, bool is_prologue);

@@ -120,16 +120,31 @@ static void drop_popped_slots(struct wisp_machine *machine)
     machine->slot_count = kept;
 }
 
+/* A register that is loaded back is no longer saved: the paths that join this one may never have saved it. */
+static void drop_restored_slot(struct wisp_machine *machine, unsigned target, struct wisp_value address)
+{
+    int slot = find_slot(machine, address);
+    if (slot >= 0 && target < WISP_MAX_REGISTERS && (machine->arch->preserved & 1U << target) &&
+        wisp_same_value(machine->slots[slot].value, wisp_initial(target, 0))) {
+        machine->slot_count--;
+        memmove(&machine->slots[slot], &machine->slots[slot + 1],
+                (machine->slot_count - (unsigned)slot) * sizeof(struct wisp_slot));
+    }
+}
+
 static void transfer(struct wisp_machine *machine, struct wisp_code *code, const struct wisp_instruction *instruction)
 {
     struct wisp_value base = read_operand(machine, instruction->rn);
     struct wisp_value loaded[WISP_MAX_TRANSFERRED];
     for (unsigned i = 0; i < instruction->count; i++) {
         struct wisp_value address = plus(base, (uint32_t)instruction->immediate + i * machine->arch->word_size);
-        if (instruction->effect == WISP_EFFECT_LOAD)
+        if (instruction->effect == WISP_EFFECT_LOAD) {
             loaded[i] = load(machine, code, instruction->rn, address);
-        else
+            if (wisp_is_on_stack(machine, address) && address.offset < 0)
+                drop_restored_slot(machine, instruction->transferred[i], address);
+        } else {
             store(machine, instruction, instruction->transferred[i], address);
+        }
     }
     if (instruction->writeback)
         machine->registers[instruction->rn] = plus(base, (uint32_t)instruction->writeback);

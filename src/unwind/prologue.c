@@ -4,7 +4,7 @@
 
 enum {
     LONGEST_FUNCTION = 128 * 1024,
-    MAX_CANDIDATES = 8,
+    MAX_CANDIDATES = 16,
     BUDGET = 100000,      /* of instructions, for all candidates together */
     LONGEST_PRELUDE = 32, /* bytes from one instruction of a prologue to the next that moves the stack pointer */
     ARGUMENT_REGISTERS_SIZE = 16,
@@ -21,7 +21,7 @@ struct walk {
     bool reached, has_body_state;
     struct wisp_path body; /* at the first call or computed jump */
     bool moves_sp_freely;  /* as alloca does */
-    bool misreturns;       /* it returned with more popped than pushed */
+    bool misreturns;       /* it returned, but not with its frame undone */
     uint32_t furthest;     /* of its code with a frame, and of its constants */
 };
 
@@ -41,7 +41,7 @@ static bool is_candidate(struct wisp_layout *layout, const struct wisp_isa *isa,
     struct wisp_instruction instruction;
     wisp_decode_instruction(layout->code, address, &instruction);
     return instruction.flow == WISP_FLOW_NEXT && lowers_sp(isa->arch, &instruction) &&
-           wisp_layout_is_instruction(layout, address);
+           wisp_layout_is_instruction(layout, address) && !wisp_is_in_branch_table(layout->code, address);
 }
 
 /* The nearest instruction at or before `from` that may open a frame; 0 if there is none down to `lowest`. */
@@ -206,17 +206,16 @@ static bool call(void *context, const struct wisp_path *path)
 
 static void leave(void *context, const struct wisp_path *path, const struct wisp_instruction *instruction)
 {
-    (void)instruction;
     struct walk *walk = context;
     const struct wisp_machine *machine = &path->machine;
-    struct wisp_value sp = machine->registers[machine->arch->sp];
+    const struct wisp_arch *arch = machine->arch;
+    bool looks_like_return = instruction->rn == arch->sp || instruction->rn == arch->lr || instruction->rm == arch->lr;
     if (is_at_entry_level(machine) &&
-        (holds_return_address(machine, WISP_PC_REGISTER) || holds_return_address(machine, machine->arch->lr)))
+        (holds_return_address(machine, WISP_PC_REGISTER) || holds_return_address(machine, arch->lr)))
         walk->result->returns = true;
-    else if ((wisp_is_on_stack(machine, sp) && sp.offset > 0) ||
-             machine->registers[WISP_PC_REGISTER].kind == WISP_VALUE_LOADED)
-        walk->misreturns = walk->misreturns || wisp_is_on_stack(machine, sp) == (sp.offset > 0);
-    else
+    else if (looks_like_return && machine->registers[WISP_PC_REGISTER].kind != WISP_VALUE_UNKNOWN)
+        walk->misreturns = true;
+    else if (!looks_like_return)
         note_body(walk, path);
 }
 

@@ -123,7 +123,7 @@ static void derive(struct wisp_rules *rules, uint64_t offset, struct wisp_site *
     site->flags &= ~(unsigned)WISP_SITE_IN_KERNEL;
     uint64_t sampled_address = site->address;
     if (!is_return && arch->settle_site)
-        arch->settle_site(&rules->code, site, was_in_kernel);
+        arch->settle_site(&rules->analysis, site, was_in_kernel);
     derive_at(rules, *site, answer);
     site->address = sampled_address;
 }
