@@ -8,6 +8,7 @@ struct view {
     const struct wisp_segment *segment;
     const struct wisp_process_mappings *process;
     uint64_t time;
+    bool is_arm;
 };
 
 static struct wisp_process_mappings *process_of(struct wisp_rewalk *rewalk, uint32_t pid)
@@ -79,20 +80,52 @@ static const struct wisp_mapping_note *mapping_at(const struct view *view, uint6
     return NULL;
 }
 
+/* As the recorder judged it: ARM's [sigpage] and [vectors] are no ELF files, and count too. */
+static bool is_generated(const struct wisp_image_entry *image)
+{
+    return image->kind == WISP_IMAGE_ANONYMOUS ||
+           (!image->word_size && (strcmp(image->path, "[sigpage]") == 0 || strcmp(image->path, "[vectors]") == 0 ||
+                                  wisp_starts_with(image->path, "/memfd:")));
+}
+
+/* The kernel does not announce this page, so it has no mapping. */
+static bool find_arm_vectors(const struct view *view, uint64_t address, struct wisp_code_region *region)
+{
+    if (!view->is_arm || address - WISP_ARM_VECTORS >= WISP_ARM_VECTORS_SIZE)
+        return false;
+    WISP_FOR_EACH (image, &view->segment->images) {
+        if (image->kind == WISP_IMAGE_BUILTIN && strcmp(image->path, "[vectors]") == 0) {
+            *region = (struct wisp_code_region){WISP_ARM_VECTORS, WISP_ARM_VECTORS_SIZE, 0, image, NULL, true};
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Of generated code, a recording holds only what the kernel supplies. */
+static bool read_code(void *context, uint64_t address, void *bytes, size_t size)
+{
+    const struct view *view = context;
+    const struct wisp_mapping_note *mapping = mapping_at(view, address);
+    struct wisp_bytes contents =
+        mapping ? view->segment->images.items[mapping->image].contents : (struct wisp_bytes){0};
+    if (!mapping || address - mapping->start >= contents.size)
+        return false;
+    size_t offset = (size_t)(address - mapping->start);
+    memset(bytes, 0, size);
+    memcpy(bytes, contents.data + offset, WISP_MIN(size, contents.size - offset));
+    return true;
+}
+
 static bool find_region(void *context, uint64_t address, struct wisp_code_region *region)
 {
     const struct view *view = context;
     const struct wisp_mapping_note *mapping = mapping_at(view, address);
     if (!mapping)
-        return false;
+        return find_arm_vectors(view, address, region);
     struct wisp_image_entry *image = &view->segment->images.items[mapping->image];
     *region =
-        (struct wisp_code_region){.start = mapping->start,
-                                  .size = mapping->size,
-                                  .offset = mapping->offset,
-                                  .image = image,
-                                  .is_generated = image->kind == WISP_IMAGE_ANONYMOUS ||
-                                                  (!image->word_size && wisp_starts_with(image->path, "/memfd:"))};
+        (struct wisp_code_region){mapping->start, mapping->size, mapping->offset, image, NULL, is_generated(image)};
     if (image->kind == WISP_IMAGE_FILE || image->kind == WISP_IMAGE_BUILTIN) {
         struct wisp_known_build *build = wisp_builds_get(view->rewalk->builds, image, true);
         view->rewalk->out_of_memory = view->rewalk->out_of_memory || !build;
@@ -167,14 +200,16 @@ bool wisp_rewalk_sample(struct wisp_rewalk *rewalk, const struct wisp_segment *s
     forget_ended(process, sample->time);
 
     size_t kernel_count = count_kernel_frames(segment, sample->stack);
-    struct view view = {rewalk, segment, process, sample->time};
-    struct wisp_address_space space = {.find = find_region, .context = &view};
+    struct view view = {rewalk, segment, process, sample->time, snapshot->arch == &wisp_arch_arm};
+    struct wisp_address_space space = {find_region, read_code, &view};
     struct wisp_memory memory = {.copy_address = snapshot->registers.values[snapshot->arch->sp],
                                  .copy = snapshot->stack,
                                  .big_endian = snapshot->big_endian};
     struct wisp_frames walked = {.items = rewalk->walked, .limit = WISP_MAX_STACK_DEPTH - kernel_count};
     struct wisp_walk walk;
     wisp_walk_start(&walk, arch, &snapshot->registers);
+    if (kernel_count > 0 && arch->settle_site)
+        walk.frame_flags |= WISP_SITE_IN_KERNEL;
     enum wisp_ending ending = wisp_walk_run(&walk, &memory, &space, &walked);
     *stack = (struct wisp_loose_stack){rewalk->frames, walked.count + kernel_count, ending};
     if (walked.count == 0 || !is_better(stack, segment, sample))

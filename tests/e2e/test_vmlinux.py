@@ -5,7 +5,9 @@ The reader's side is tested with made-up recordings, and a static C program in t
 
 import functools
 import random
+import re
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -33,11 +35,13 @@ class Kernel:
 
         # Aliases would leave the name open.
         symbols = [line.split() for line in elf.run(f"{prefix}nm", "--defined-only", self.vmlinux).splitlines()]
-        places = [address for address, *_ in symbols]
-        unique = {name for address, kind, name in symbols if kind in "tT" and places.count(address) == 1}
+        places = Counter(address for address, *_ in symbols)
+        unique = {name for address, kind, name in symbols if kind in "tT" and places[address] == 1}
+        functions = re.findall(r"(\w+) +\d+ FUNC .* (\S+)$", elf.run("readelf", "-Ws", self.vmlinux), re.MULTILINE)
+        thumb = {name for address, name in functions if self.is_fixed and int(address, 16) % 2}
         code = elf.instructions(self.vmlinux, prefix)
         self.returns = [
-            (after[0], label)
+            (after[0], label, wisp_file.THUMB if label in thumb else 0)
             for (_, label, mnemonic), after in zip(code, code[1:])
             if mnemonic in calls and label in unique
         ]
@@ -49,11 +53,14 @@ class Kernel:
         image = self.image if has_id else self.image._replace(build_id=b"")
         pairs = list(zip(chosen[::2], chosen[1::2]))
         stacks = [
-            [wisp_file.Frame(image, caller - origin, wisp_file.RETURN), wisp_file.Frame(image, leaf - 2 - origin)]
-            for (caller, _), (leaf, _) in pairs
+            [
+                wisp_file.Frame(image, caller - origin, wisp_file.RETURN | state),
+                wisp_file.Frame(image, leaf - 2 - origin),
+            ]
+            for (caller, _, state), (leaf, _, _) in pairs
         ]
         wisp_file.write(path, stacks)
-        return {(caller, leaf) for (_, caller), (_, leaf) in pairs}
+        return {(caller, leaf) for (_, caller, _), (_, leaf, _) in pairs}
 
 
 @pytest.fixture(scope="module", params=KERNELS)
