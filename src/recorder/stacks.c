@@ -3,6 +3,8 @@
 
 #define LONGEST_COPY (64 * WISP_KIB)
 #define SMALLEST_PAGE (4 * WISP_KIB)
+/* A 32-bit ARM kernel copies in bursts, and leaves out the whole of the one that faults. */
+#define LONGEST_COPY_BURST 64U
 #define GAP_FILL_INTERVAL (10 * WISP_NS_PER_MS)
 
 enum {
@@ -99,12 +101,14 @@ static void fill_gap_in_stack(struct wisp_thread *thread, const struct wisp_memo
                               uint64_t time)
 {
     uint64_t end = memory->copy_address + memory->copy.size;
-    if (end % SMALLEST_PAGE != 0 || missed_address - memory->copy_address >= LONGEST_COPY ||
-        time < thread->next_gap_fill)
+    uint64_t gap = (end + LONGEST_COPY_BURST) / SMALLEST_PAGE * SMALLEST_PAGE;
+    /* Where calls push nothing, the stack pointer itself can lie in such a page. */
+    bool stopped_at_page = gap >= end || memory->copy.size == 0;
+    if (!stopped_at_page || missed_address - memory->copy_address >= LONGEST_COPY || time < thread->next_gap_fill)
         return;
     thread->next_gap_fill = time + GAP_FILL_INTERVAL;
     uint8_t byte = 0;
-    for (uint64_t page = end; page < memory->copy_address + LONGEST_COPY; page += SMALLEST_PAGE)
+    for (uint64_t page = gap; page < memory->copy_address + LONGEST_COPY; page += SMALLEST_PAGE)
         if (wisp_read_process_memory(thread->tid, page, &byte, sizeof(byte)) == 0)
             break;
 }
