@@ -5,8 +5,11 @@
 #include "base/text.h"
 #include "cli/commands.h"
 
-/* Just off a round number, so as not to sample in step with a program's own timers. */
-#define DEFAULT_FREQUENCY 999
+/*
+ * Just off a round number, so as not to sample in step with a program's own timers. On a 32-bit machine, the highest
+ * such rate that takes under 3% of a 600 MHz core.
+ */
+#define DEFAULT_FREQUENCY (sizeof(void *) == 4 ? 499 : 999)
 #define HIGHEST_FREQUENCY 1000000
 #define HIGHEST_PERIOD UINT64_C(1000000000000)
 #define HIGHEST_PRIORITY 99
@@ -28,7 +31,7 @@ static const struct wisp_option record_options[] = {
     {'a', "all-cpus", NULL, "profile the whole system"},
     {'d', "duration", "SECONDS", "stop recording after this long"},
     {'e', "event", "EVENT", "sample this event; repeat it for several"},
-    {'F', "frequency", "HZ", "samples a second (default: 999)"},
+    {'F', "frequency", "HZ", "samples a second (default: 999; 32-bit: 499)"},
     {'c', "count", "COUNT", "sample once in this many events instead"},
     {STACKS, "stacks", "HOW", "auto (default), fp, raw or none"},
     {SOURCE, "source", "NAME", "insist on pmu or clock"},
