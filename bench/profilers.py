@@ -93,13 +93,17 @@ class Perf:
 
     def stacks(self) -> Stacks:
         text = output(["perf", "script", "-i", self.file, "--no-inline", *self.DEEPEST_STACK, "-F", "tid,ip,sym,dso"])
-        stacks: Stacks = Counter()
-        for sample in filter(str.strip, text.split("\n\n")):
-            lines = re.findall(r"^\t *([0-9a-f]+) (.*) \((.*)\)$", sample, re.MULTILINE)
-            frames = [Frame(name, path, int(address, 16)) for address, name, path in reversed(lines)]
-            # Some of its unwinders end a whole stack with a return address of -1.
-            stacks[tuple(frame for frame in frames if frame.offset != 2**64 - 1)] += 1
-        return stacks
+        return parse_perf_script(text)
+
+
+def parse_perf_script(text: str) -> Stacks:
+    stacks: Stacks = Counter()
+    for sample in filter(str.strip, text.split("\n\n")):
+        lines = re.findall(r"^\t *([0-9a-f]+) (.*) \((.*)\)$", sample, re.MULTILINE)
+        frames = [Frame(name, path, int(address, 16)) for address, name, path in reversed(lines)]
+        # Some of its unwinders end a whole stack with a return address of -1.
+        stacks[tuple(frame for frame in frames if frame.offset != 2**64 - 1)] += 1
+    return stacks
 
 
 @dataclass(frozen=True)

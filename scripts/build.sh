@@ -3,6 +3,7 @@
 
 CROSS_TARGETS=(armv5 armv7 arm64 x86_64)
 # Built only to be tested, with static glibc: three architectures that have no unwinder, and 32-bit ARM for the unit tests.
+# shellcheck disable=SC2034 # ./dev reads it
 FOREIGN_TARGETS=(i386 riscv64 mips armel)
 declare -A FOREIGN_TRIPLET=([i386]=i686-linux-gnu [riscv64]=riscv64-linux-gnu [mips]=mips-linux-gnu [armel]=arm-linux-gnueabi)
 declare -A DEBIAN_ARCHITECTURE=([armv5]=armel [armv7]=armhf [arm64]=arm64 [x86_64]=amd64)

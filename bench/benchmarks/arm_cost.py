@@ -30,7 +30,7 @@ def sample_cost(board: Any, label: str, flags: str, alone: int) -> Iterator[Row]
 
 
 def peak_memory(board: Any) -> Row:
-    """The command's last act is to look at its parent. The rings are added whole, though part may be counted already."""
+    """The command's last act is to look at its parent. The rings are added whole, though part may be resident."""
     look = "./steady; cat /proc/$PPID/status /proc/$PPID/maps"
     seen = board.run(f"wisprof record -- sh -c '{look}'").stdout
     resident = int(re.findall(r"VmHWM:\s*(\d+)", seen)[0]) * 1024

@@ -6,6 +6,14 @@ from pathlib import Path
 from lab import host, toolchains
 from support import chains
 
+# User code alone, since the kernel's work for a dying thread has no chain to judge.
+SAMPLING = "-e cycles:u -F 999"
+
+# A new process's big frames have untouched pages, which cut its stacks until the recorder has seen the first of them.
+LEAST_SECONDS = {"big_frames": 0.8}
+# An emulated board cannot unwind this at the full rate, so it goes last.
+OVERLOADING_SHAPE = "deep"
+
 
 def standard_files(board):
     return {"/bin/wisprof": host.lean_build(board.target), **toolchains.shared_libraries(board.architecture)}
@@ -45,14 +53,17 @@ class Station:
         return sysroot
 
     def record_chains(self, shapes, seconds, flags=""):
-        """Samples user code alone, since the kernel's work for a dying thread has no chain to judge."""
-        return self.record(f"-e cycles:u {flags} -- {shlex.join(chains.command('./chains', shapes, seconds))}")
+        return self.record(f"{SAMPLING} {flags} -- {shlex.join(chains.command('./chains', shapes, seconds))}")
 
     def score_shapes(self, build, shapes, seconds, flags=""):
         """Records each shape in a process of its own, in one run, and returns their scores by name."""
         sysroot = self.install_stripped_chains(build)
-        script = f"for shape in {' '.join(shapes)}; do ln -sf chains $shape; ./$shape {seconds} $shape; done"
-        recording = self.record(f"-e cycles:u {flags} -- sh -ec '{script}'")
+        runs = [
+            f"./{shape} {max(seconds, LEAST_SECONDS.get(shape, 0))} {shape}"
+            for shape in sorted(shapes, key=lambda shape: shape == OVERLOADING_SHAPE)
+        ]
+        self.run(f"for shape in {' '.join(shapes)}; do ln -sf chains $shape; done")
+        recording = self.record(f"{SAMPLING} {flags} -- sh -ec '{'; '.join(runs)}'")
         return {
             shape: chains.score(recording.folded("--sysroot", sysroot, "--process", shape), [shape]) for shape in shapes
         }

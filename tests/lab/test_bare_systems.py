@@ -23,13 +23,13 @@ def test_only_the_system_calls_of_linux_2_6_32(board, target):
     assert_right(station.recording("profile.wisp"), shapes)
     assert "leaf_of_first" in station.run("./old_kernel ./wisprof report").stdout
 
-    station.run("./old_kernel ./wisprof record -a -e cycles:u -- ./chains 0.2 qsort")
+    station.run("./old_kernel ./wisprof record -a -e cycles:u -- ./chains 0.3 qsort")
     assert station.recording("profile.wisp").total("run_qsort") > 100
 
 
 def test_no_other_file_not_even_proc(virt):
     virt.install("chains.c", "-static")
-    virt.run("mkdir root; cp /bin/wisprof chains root; chroot root /wisprof record -- /chains 0.2 recursion")
+    virt.run("mkdir root; cp /bin/wisprof chains root; chroot root /wisprof record -- /chains 0.3 recursion")
     assert "recurse" in virt.run("chroot root /wisprof report").stdout
     assert_right(virt.recording("root/profile.wisp"), ["recursion"])
     assert virt.run("ls -A root").stdout.split() == ["chains", "profile.wisp", "wisprof"]
@@ -41,4 +41,4 @@ def test_16_kib_pages(board):
     station.install("chains.c")
     shapes = ["steady_caller", "big_frames"]
     assert_right(station.record_chains(shapes, 0.3), shapes)
-    assert station.record("--buffer-size 16K --stacks none -- ./chains 0.2 qsort").total("spin") > 100
+    assert station.record("--buffer-size 16K --stacks none -- ./chains 0.3 qsort").total("spin") > 100

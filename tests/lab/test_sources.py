@@ -4,7 +4,7 @@ import pytest
 
 from support import folded
 
-SPIN = "./chains 0.25 recursion"
+SPIN = "./chains 0.3 recursion"
 
 PMU_FINDINGS = {"no-pmu", "pmu-no-interrupt", "counters-gated"}
 

@@ -70,7 +70,7 @@ def test_boards_that_sample_by_the_clock(board, name, build):
 def test_32_bit_recorder_on_a_64_bit_kernel(arm64):
     arm64.put(host.lean_build("armv7"))
     sysroot = arm64.install_stripped_chains(Build("thumb"))
-    arm64.run("./wisprof record -e cycles:u -- ./chains 0.2 qsort")
+    arm64.run("./wisprof record -e cycles:u -- ./chains 0.3 qsort")
     assert_true_to_life(chains.score(arm64.recording("profile.wisp").folded("--sysroot", sysroot), ["qsort"]), "exact")
 
 
@@ -108,7 +108,7 @@ def test_signed_return_addresses(board, name, signs):
 
 def test_vdso(virt):
     virt.install("puppet.c")
-    stacks = virt.record("-e cycles:u -- ./puppet", input=script("vdso 0.3").encode()).stacks("--image", "[vdso]")
+    stacks = virt.record("-e cycles:u -- ./puppet", input=script("vdso 0.5").encode()).stacks("--image", "[vdso]")
     assert sum(stacks.values()) > 30
     whole = folded.share(stacks, lambda stack: stack[0] == "_start" and ";main;read_clock;" in ";".join(stack))
     assert whole >= 0.97, folded.describe(stacks)
