@@ -8,7 +8,8 @@
 /* Reads that found some other call are put up with while they are no more than two and one in fifty. */
 enum {
     FREE_STRAY_READS = 2,
-    READS_PER_STRAY_READ = 50
+    READS_PER_STRAY_READ = 50,
+    CHECKED_CALLS = 16
 };
 
 static bool counts(const struct wisp_join *join)
@@ -83,21 +84,36 @@ static uint64_t hash_outer_frames(const struct wisp_frames *frames)
     return hash;
 }
 
-/* The function that the cut frame's caller calls, by the live stack. */
-static uint64_t callee_beyond_cut(const struct wisp_join *join, const struct wisp_memory *live,
-                                  const struct wisp_address_space *space)
+/*
+ * Walks the live stack, and counts its odd calls: those that name another function than the one below them. Tail calls
+ * make some, always the same; a stack that is partly stale has one more.
+ */
+static enum wisp_ending walk_live(struct wisp_walk walk, const struct wisp_memory *live,
+                                  const struct wisp_address_space *space, struct wisp_frames *frames,
+                                  uint32_t *odd_calls)
 {
-    struct wisp_walk walk = join->walk;
-    struct wisp_frame at_cut;
-    wisp_walk_run(&walk, live, space, &(struct wisp_frames){.items = &at_cut, .limit = 1});
-    return wisp_walk_direct_callee(&walk, space);
+    size_t limit = frames->limit;
+    enum wisp_ending ending = WISP_ENDING_TOO_DEEP;
+    while (ending == WISP_ENDING_TOO_DEEP && frames->count < WISP_MIN(limit, CHECKED_CALLS)) {
+        uint64_t pc = walk.registers.pc;
+        frames->limit = frames->count + 1;
+        ending = wisp_walk_run(&walk, live, space, frames);
+        struct wisp_call call;
+        if (ending != WISP_ENDING_TOO_DEEP || !wisp_walk_direct_call(&walk, live, space, &call))
+            continue;
+        const struct wisp_frame *below = &frames->items[frames->count - 1];
+        *odd_calls += call.target != pc - below->into_function;
+        /* A call out of an image is not what put a frame of that image below it. */
+        if (below->image == call.from_image && call.to_image != call.from_image)
+            ending = WISP_ENDING_BAD_FRAME;
+    }
+    frames->limit = limit;
+    return ending == WISP_ENDING_TOO_DEEP ? wisp_walk_run(&walk, live, space, frames) : ending;
 }
 
-static enum wisp_join_news judge_disagreement(struct wisp_joins *joins, struct wisp_join *join, uint64_t callee,
-                                              const struct wisp_frame *at_cut)
+static enum wisp_join_news judge_disagreement(struct wisp_joins *joins, struct wisp_join *join, bool may_be_stale)
 {
-    bool is_another_caller = callee == join->callee || callee == join->walk.registers.pc - at_cut->into_function;
-    if (!is_another_caller && ++join->stray_reads <= FREE_STRAY_READS + join->agreeing_reads / READS_PER_STRAY_READ)
+    if (may_be_stale && ++join->stray_reads <= FREE_STRAY_READS + join->agreeing_reads / READS_PER_STRAY_READ)
         return WISP_JOIN_UNDECIDED;
     joins->joined_samples -= counts(join) ? join->samples : 0;
     join->withdrawn = true;
@@ -107,19 +123,16 @@ static enum wisp_join_news judge_disagreement(struct wisp_joins *joins, struct w
 enum wisp_join_news wisp_joins_read(struct wisp_joins *joins, struct wisp_join *join, const struct wisp_memory *live,
                                     const struct wisp_address_space *space, struct wisp_frames *frames)
 {
-    struct wisp_walk walk = join->walk;
-    if (!return_address_is_in_place(&walk, live))
-        return WISP_JOIN_UNDECIDED;
-    /* First, so that both walks see the same block of the moving stack. */
-    uint64_t callee = callee_beyond_cut(join, live, space);
-    if (wisp_walk_run(&walk, live, space, frames) != WISP_ENDING_WHOLE || frames->count < 2)
+    uint32_t odd_calls = 0;
+    if (!return_address_is_in_place(&join->walk, live) ||
+        walk_live(join->walk, live, space, frames, &odd_calls) != WISP_ENDING_WHOLE || frames->count < 2)
         return WISP_JOIN_UNDECIDED;
 
     uint64_t hash = hash_outer_frames(frames);
     if (join->agreeing_reads > 0 && hash != join->outer_hash)
-        return judge_disagreement(joins, join, callee, &frames->items[0]);
+        return judge_disagreement(joins, join, odd_calls > join->odd_calls);
     join->outer_hash = hash;
-    join->callee = callee;
+    join->odd_calls = odd_calls;
     if (++join->agreeing_reads == WISP_READS_TO_CONFIRM_JOIN)
         joins->joined_samples += join->samples;
     return counts(join) ? WISP_JOIN_COUNTS : WISP_JOIN_UNDECIDED;

@@ -5,8 +5,8 @@
  * enough reads that all agree, and one that shows another caller withdraws it for good, for earlier samples too.
  *
  * A thread that has left the frame leaves the return address at the cut in place, under a stack that is now some other
- * call's. A read that finds a call of another function there is taken for that, unless such reads are common: a tail
- * call looks the same. Zero-initialise.
+ * call's. A read with a call that does not lead to the frame below it is taken for that, unless such reads are common:
+ * a tail call looks the same. Zero-initialise.
  */
 #pragma once
 
@@ -23,7 +23,7 @@ struct wisp_join {
     struct wisp_frame place;
     struct wisp_walk walk; /* at the latest cut */
     uint64_t outer_hash;
-    uint64_t callee; /* that the agreeing reads' innermost call names */
+    uint32_t odd_calls; /* of the agreeing reads */
     uint32_t agreeing_reads, stray_reads;
     uint64_t samples;
     bool is_fresh; /* sampled since the last read */

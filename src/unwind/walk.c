@@ -1,5 +1,6 @@
 #include "unwind/walk.h"
 
+#include "image/plt.h"
 #include "unwind/step.h"
 
 /* The bytes around a sampled address in generated code that tell whether it has a frame there. */
@@ -146,14 +147,25 @@ enum wisp_ending wisp_walk_chain(struct wisp_addresses chain, const struct wisp_
     return WISP_ENDING_WALK_ENDED;
 }
 
-uint64_t wisp_walk_direct_callee(const struct wisp_walk *walk, const struct wisp_address_space *space)
+bool wisp_walk_direct_call(const struct wisp_walk *walk, const struct wisp_memory *memory,
+                           const struct wisp_address_space *space, struct wisp_call *call)
 {
     uint64_t pc = walk->registers.pc;
     struct wisp_code_region region = {0};
     struct wisp_site site = {.flags = walk->frame_flags};
-    if (!(site.flags & WISP_FRAME_RETURN) || !find_region(space, pc, &region) || !region.rules ||
-        !wisp_elf_code_address(region.rules->code.elf, pc - region.start + region.offset, &site.address))
-        return 0;
-    uint64_t callee = walk->arch->direct_callee(&region.rules->code, site);
-    return callee ? pc + (callee - site.address) : 0;
+    if (!(site.flags & WISP_FRAME_RETURN) || !find_region(space, pc, &region) || !region.rules)
+        return false;
+    struct wisp_code *code = &region.rules->code;
+    uint64_t callee = wisp_elf_code_address(code->elf, pc - region.start + region.offset, &site.address)
+                          ? walk->arch->direct_callee(code, site)
+                          : 0;
+    uint64_t load_bias = pc - site.address;
+    struct wisp_plt_stub stub;
+    *call = (struct wisp_call){.target = callee + load_bias, .from_image = region.image};
+    if (!callee || (wisp_plt_stub_at(code->elf, callee, &stub) &&
+                    !wisp_memory_read(memory, stub.slot + load_bias, code->elf->word_size, &call->target)))
+        return false;
+    call->target &= walk->arch->arch->code_mask;
+    call->to_image = find_region(space, call->target, &region) ? region.image : NULL;
+    return true;
 }

@@ -59,8 +59,14 @@ enum wisp_ending wisp_walk_run(struct wisp_walk *walk, const struct wisp_memory 
 enum wisp_ending wisp_walk_chain(struct wisp_addresses chain, const struct wisp_address_space *space,
                                  struct wisp_frames *frames);
 
-/* The run-time address that the call in the walk's current frame names; 0 if it names none. */
-uint64_t wisp_walk_direct_callee(const struct wisp_walk *walk, const struct wisp_address_space *space);
+struct wisp_call {
+    uint64_t target; /* at run time, and beyond any PLT stub */
+    void *from_image, *to_image;
+};
+
+/* The call that the walk's current frame is in. False if it does not name its target. */
+bool wisp_walk_direct_call(const struct wisp_walk *walk, const struct wisp_memory *memory,
+                           const struct wisp_address_space *space, struct wisp_call *call);
 
 /* Reads a number of 1 to 8 bytes. */
 bool wisp_memory_read(const struct wisp_memory *memory, uint64_t address, size_t size, uint64_t *value);

@@ -89,9 +89,7 @@ TEST(another_caller_withdraws_a_join_for_good)
     SCENE(scene);
     confirm(&scene);
     sample(&scene, TID);
-    /* The innermost call is the same; its caller's caller is not. */
-    set_slot(&scene.process, CALLER_SLOT + 8, return_into(&scene.process, START));
-    assert_int_equal(read_with(&scene, CALLER_SLOT + 4, return_into(&scene.process, PLAIN)), WISP_JOIN_WITHDRAWN);
+    assert_int_equal(read_with(&scene, CALLER_SLOT, return_into(&scene.process, PLAIN)), WISP_JOIN_WITHDRAWN);
     assert_int_equal(scene.joins.joined_samples, 0);
     assert_int_equal(sample(&scene, TID), 0);
 }
@@ -106,14 +104,17 @@ TEST(reads_of_a_stack_that_has_moved_on_decide_nothing)
     confirm(&scene);
 }
 
-TEST(calls_of_another_function_are_put_up_with_only_while_rare)
+TEST(reads_with_more_odd_calls_are_put_up_with_only_while_rare)
 {
     SCENE(scene);
     confirm(&scene);
+    /* No call in this program names a function, so a chain that is one frame longer has one more odd call. */
+    set_slot(&scene.process, CALLER_SLOT + 8, return_into(&scene.process, START));
     int reads = 0;
     do {
         sample(&scene, TID);
-    } while (++reads < 10 && read_with(&scene, CALLER_SLOT, return_into(&scene.process, PLAIN)) == WISP_JOIN_UNDECIDED);
+    } while (++reads < 10 &&
+             read_with(&scene, CALLER_SLOT + 4, return_into(&scene.process, PLAIN)) == WISP_JOIN_UNDECIDED);
     assert_int_equal(reads, 3);
     assert_int_equal(scene.joins.joined_samples, 0);
 }
@@ -125,7 +126,7 @@ int main(void)
         cmocka_unit_test(cuts_share_a_join_and_a_read_only_within_a_thread),
         cmocka_unit_test(another_caller_withdraws_a_join_for_good),
         cmocka_unit_test(reads_of_a_stack_that_has_moved_on_decide_nothing),
-        cmocka_unit_test(calls_of_another_function_are_put_up_with_only_while_rare),
+        cmocka_unit_test(reads_with_more_odd_calls_are_put_up_with_only_while_rare),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
