@@ -1,7 +1,9 @@
 #include "image/folder.h"
 
 #include <dirent.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "base/text.h"
 
@@ -79,13 +81,6 @@ struct subfolders {
     WISP_VECTOR(struct subfolder) all;
 };
 
-/* A running system's root has these, which hold no file worth reading and many that are not to be read. */
-static bool is_kernel_interface(const struct subfolder *parent, const char *name)
-{
-    return parent->depth == 0 && (strcmp(name, "proc") == 0 || strcmp(name, "sys") == 0) &&
-           strspn(parent->path, "/") == strlen(parent->path);
-}
-
 /* False when out of memory. */
 static bool add_entry(struct wisp_folder *folder, const struct subfolder *parent, const struct dirent *entry,
                       struct subfolders *waiting)
@@ -93,7 +88,6 @@ static bool add_entry(struct wisp_folder *folder, const struct subfolder *parent
     char path[PATH_MAX];
     const char *name = entry->d_name;
     if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || strcmp(name, ".git") == 0 ||
-        is_kernel_interface(parent, name) ||
         snprintf(path, sizeof(path), "%s%s%s", parent->path, wisp_ends_with(parent->path, "/") ? "" : "/", name) >=
             PATH_MAX)
         return true;
@@ -109,9 +103,16 @@ static bool add_entry(struct wisp_folder *folder, const struct subfolder *parent
     return WISP_PUSH(&folder->files, file);
 }
 
+/* A running system's root has these, which hold no file worth reading and many that are not to be read. */
+static bool is_kernel_interface(const char *path)
+{
+    struct statfs status;
+    return statfs(path, &status) == 0 && (status.f_type == PROC_SUPER_MAGIC || status.f_type == SYSFS_MAGIC);
+}
+
 static void list_one(struct wisp_folder *folder, struct subfolder subfolder, struct subfolders *waiting)
 {
-    DIR *stream = opendir(subfolder.path);
+    DIR *stream = is_kernel_interface(subfolder.path) ? NULL : opendir(subfolder.path);
     if (!stream)
         return;
     for (const struct dirent *entry = NULL; !folder->is_cut_short && (entry = readdir(stream));)

@@ -166,8 +166,13 @@ static void seek(struct wisp_vmlinux *vmlinux, const struct wisp_image_entry *im
 struct wisp_symbols *wisp_vmlinux_symbols(struct wisp_vmlinux *vmlinux, const struct wisp_segment *segment,
                                           const struct wisp_image_entry *image)
 {
-    if (vmlinux->state == WISP_VMLINUX_NOT_SOUGHT)
+    uint32_t kernel_hash = wisp_hash_bytes(image->build_id.data, image->build_id.size);
+    if (vmlinux->state == WISP_VMLINUX_NOT_SOUGHT) {
+        vmlinux->kernel_hash = kernel_hash;
         seek(vmlinux, image);
+    }
+    if (kernel_hash != vmlinux->kernel_hash)
+        return NULL;
     if (vmlinux->state == WISP_VMLINUX_UNPLACED) {
         uint32_t known = vmlinux->returns.count;
         gather_returns(vmlinux, segment, WISP_MAX(vmlinux->frames_seen, 1));

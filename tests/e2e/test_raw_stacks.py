@@ -1,5 +1,6 @@
 """Samples of `--stacks raw` are unwound again with the workstation's files, and never come out worse."""
 
+import random
 from collections import Counter
 
 import pytest
@@ -111,3 +112,12 @@ def test_each_sample_is_unwound_with_the_library_of_its_time(wisprof, program, p
         assert sum(after.values()) == sum(before.values())
         assert folded.share(before, lambda stack: stack[0] == "_start") < 0.1
         assert folded.share(after, lambda stack: stack[0] == "_start" and "main" in stack) > 0.97
+
+
+def test_scribbled_snapshots_and_mappings_do_no_harm(wisprof, record):
+    """The checksums are made right again, so the damage reaches the unwinder."""
+    sound = record().path.read_bytes()
+    for seed in range(12):
+        (wisprof.folder / "bad.wisp").write_bytes(wisp_file.scribbled(sound, random.Random(seed)))
+        assert wisprof.run("report", "bad.wisp", *BOTH, status=None).returncode in (0, 1), seed
+        wisprof.run("import", "bad.wisp", *BOTH, "-o", "copy.wisp")

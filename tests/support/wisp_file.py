@@ -218,3 +218,16 @@ def write(path, stacks):
         out.write(_checked(MAGIC + struct.pack("<HH", 1, 1)))
         for place, payload in enumerate(payloads):
             out.write(_checked(SYNC + struct.pack("<IIII", len(payload), 0, place, zlib.crc32(payload))) + payload)
+
+
+def scribbled(data, chance):
+    """A recording with a few bytes changed in many of its chunks, and good checksums. `chance` is a random.Random."""
+    at, parts = 16, [data[:16]]
+    while at < len(data):
+        size, segment, place = struct.unpack_from("<III", data, at + 4)
+        payload = bytearray(data[at + 24 : at + 24 + size])
+        at += 24 + size
+        for _ in range(chance.choice([0, 1, 3])):
+            payload[chance.randrange(min(size, chance.choice([200, size])))] = chance.randrange(256)
+        parts += [_checked(SYNC + struct.pack("<IIII", size, segment, place, zlib.crc32(payload))), payload]
+    return b"".join(parts)
