@@ -61,22 +61,16 @@ static bool finish(struct destination *destination, struct wisp_error *error)
     return false;
 }
 
-bool wisp_import(struct wisp_import *import, struct wisp_error *error)
+static bool import_opened(struct wisp_import *import, const struct wisp_opened_input *input, struct wisp_error *error)
 {
-    struct wisp_opened_input input;
-    if (!wisp_open_input(&input, import->input_path, error))
-        return false;
-    WISP_SCOPED_FD fd = input.fd;
-    struct wisp_revision *revision = spares_input(&input, import->output_path, error)
-                                         ? wisp_revision_new(import->symbol_paths, input.path, error)
-                                         : NULL;
+    struct wisp_revision *revision = wisp_revision_new(import->symbol_paths, input->path, error);
     if (!revision)
         return false;
 
     struct destination destination = {.path = import->output_path, .output.fd = -1};
     struct wisp_import_target target = {open_destination, &destination};
     bool imported =
-        wisp_rewrite_recording(&input, revision, target, &import->tally, error) && finish(&destination, error);
+        wisp_rewrite_recording(input, revision, target, &import->tally, error) && finish(&destination, error);
     if (imported) {
         import->tally.bytes = wisp_writer_bytes_written(destination.writer);
         import->made_file = destination.output.created;
@@ -87,5 +81,15 @@ bool wisp_import(struct wisp_import *import, struct wisp_error *error)
     }
     wisp_writer_free(destination.writer);
     wisp_revision_free(revision);
+    return imported;
+}
+
+bool wisp_import(struct wisp_import *import, struct wisp_error *error)
+{
+    struct wisp_opened_input input;
+    if (!wisp_open_input(&input, import->input_path, error))
+        return false;
+    bool imported = spares_input(&input, import->output_path, error) && import_opened(import, &input, error);
+    wisp_drop_fd(&input.fd);
     return imported;
 }

@@ -29,7 +29,7 @@ struct wisp_vmlinux {
     uint64_t origin;         /* the link-time address of offset 0 */
     bool is_same_build;      /* by its id; otherwise only the calls can tell */
     struct wisp_map returns; /* (offset, flags) */
-    uint32_t kernel_hash; /* of the id of the one kernel that it is for */
+    uint32_t kernel_hash;    /* of the id of the one kernel that it is for */
     bool left_unnamed;       /* some frame */
     size_t frames_seen;      /* of this segment */
 };

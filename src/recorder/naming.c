@@ -152,9 +152,8 @@ static const struct wisp_kernel_part *kernel_part_at(struct wisp_namer *namer, u
 }
 
 /* Stacks are named from the outermost frame, so the first address is of entry code, which is never a module's. */
-static void anchor_bare_kernel(struct wisp_namer *namer, uint64_t address)
+static void anchor_bare_kernel(struct wisp_namer *namer, const struct wisp_arch *arch, uint64_t address)
 {
-    const struct wisp_arch *arch = machine_arch();
     /* An arm64 kernel can pose as a 32-bit one. */
     namer->bare_arch = arch == &wisp_arch_arm && address > UINT32_MAX ? &wisp_arch_arm64 : arch;
     if (namer->bare_arch != &wisp_arch_arm)
@@ -170,7 +169,7 @@ static bool is_in_bare_kernel(struct wisp_namer *namer, uint64_t address)
     if (!arch || (arch == &wisp_arch_x86_64 && (address < X86_64_KERNEL_START || address >= X86_64_KERNEL_END)))
         return false;
     if (!namer->bare_arch)
-        anchor_bare_kernel(namer, address);
+        anchor_bare_kernel(namer, arch, address);
     return namer->bare_arch == &wisp_arch_arm || address - namer->bare_origin < 2 * WISP_BARE_KERNEL_REACH;
 }
 

@@ -9,7 +9,8 @@ from support import folded
 @pytest.mark.parametrize("tables", ["-funwind-tables", "-fno-asynchronous-unwind-tables"])
 def test_whole_stacks_and_later_names(virt, tables):
     folder = virt.workstation.folder
-    unstripped = elf.copy(virt.install("layers.c", "-rdynamic", "-Wl,--build-id=none", tables), folder / "build/any")
+    flags = ("-rdynamic", "-static-libgcc", "-Wl,--build-id=none", tables)
+    unstripped = elf.copy(virt.install("layers.c", *flags), folder / "build/any")
     virt.put(elf.sstrip(unstripped, folder / "app"))
     recording = virt.record("-e cycles:u -- ./app")
 
