@@ -33,11 +33,11 @@ class Board:
 
     @property
     def hardware(self):
-        """QEMU's arguments. A guest has no network. With counted time, an idle one skips to its next timer."""
+        """QEMU's arguments. A guest has no network."""
         return [
             *("-machine", self.machine, "-cpu", self.cpu, "-smp", str(self.cpus), "-m", str(self.megabytes)),
             *("-nic", "none", "-display", "none", "-monitor", "none", "-no-reboot"),
-            *(("-icount", f"shift={self.time_shift},sleep=off") if self.time_shift is not None else ()),
+            *(("-icount", f"shift={self.time_shift}") if self.time_shift is not None else ()),
         ]
 
     @property
@@ -56,7 +56,7 @@ BOARDS = {
     "arm64-16k": Board(
         *("arm64", "arm64", "arm64-16k", "virt", "max,pauth-impdef=on,sve=off,sme=off"), suite="bookworm-backports"
     ),
-    "armhf-virt": Board("armv7", "armhf", "armmp", "virt", "cortex-a15"),
+    "armhf-virt": Board("armv7", "armhf", "armmp", "virt", "cortex-a15", time_shift=2),
     # Its PMU driver binds, and every counter stays at 0.
     "cortex-a8": Board(
         *("armv7", "armhf", "armmp", "cubieboard", "cortex-a8"),

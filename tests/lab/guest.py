@@ -8,7 +8,6 @@ import contextlib
 import gzip
 import shlex
 import shutil
-import signal
 import socket
 import subprocess
 
@@ -46,18 +45,17 @@ def boot(board, folder, fault=None, files=None, modules=()):
     with ours, subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()]) as qemu:
         theirs.close()
         try:
-            yield Guest(qemu, ours, folder / "shared" if board.has_virtio else None)
+            yield Guest(ours, folder / "shared" if board.has_virtio else None)
         finally:
             qemu.kill()  # Not every board can power itself off.
 
 
 class Guest:
-    """Runs shell scripts under busybox, in `self.folder`. Between them the guest is stopped, and costs nothing."""
+    """Runs shell scripts under busybox, in `self.folder`."""
 
-    def __init__(self, qemu, console, shared):
+    def __init__(self, console, shared):
         self.folder = "/tmp"
         self.shared = shared  # The host's folder that the guest has as SHARED, or None.
-        self._qemu = qemu
         self._console = console
         self._console.settimeout(TIMEOUT)
         self._lines = console.makefile("rb")
@@ -69,10 +67,8 @@ class Guest:
         """Runs `script` with `sh -e`, as root or `user`. Checks its exit status, unless `status` is None."""
         body = f"su {user} -c {shlex.quote('set -e; ' + script)}" if user else script
         request = f"cd {self.folder}\n{body}\n".replace("\\", "\\\\").replace("\n", "\\n").encode()
-        self._qemu.send_signal(signal.SIGCONT)
         self._console.sendall(b"%d %s\n" % (len(input), request) + input)
         code, output, errors = self._await(DONE).split(b":")
-        self._qemu.send_signal(signal.SIGSTOP)
         output, errors = base64.b64decode(output), base64.b64decode(errors).decode(errors="replace")
         assert status in (None, int(code)), f"in the guest: {script}\nexited with {int(code)}:\n{errors}"
         return subprocess.CompletedProcess(script, int(code), output.decode() if text else output, errors)

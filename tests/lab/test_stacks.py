@@ -49,9 +49,19 @@ def score_mix(station, build, flags=""):
     return chains.score(recording.folded("--sysroot", sysroot), MIX)
 
 
+@pytest.fixture
+def steady_board(board, name):
+    """These CPUs keep no access flag, so the kernel cannot copy a page that a forked child has not yet used. Whether
+    its outer frames lie in such a page must not be left to chance."""
+    station = board(name)
+    station.run("echo 0 >/proc/sys/kernel/randomize_va_space")
+    yield station
+    station.run("echo 2 >/proc/sys/kernel/randomize_va_space")
+
+
 @pytest.mark.parametrize("name, build", SPREAD, ids=str)
-def test_every_shape_is_exact(board, name, build):
-    scores = board(name).score_shapes(build, chains.PLAIN_SHAPES, SECONDS)
+def test_every_shape_is_exact(steady_board, build):
+    scores = steady_board.score_shapes(build, chains.PLAIN_SHAPES, SECONDS)
     failures = {
         shape: score
         for shape, score in scores.items()

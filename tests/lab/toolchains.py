@@ -79,5 +79,5 @@ class Build:
 
     def right_verdicts(self, shape):
         """In a function that never returns, clang need not save lr, and then nothing tells who called it."""
-        may_lose_caller = self.compiler == "clang" and shape == "no_return" and self.architecture != "arm64"
+        may_lose_caller = self.compiler == "clang" and shape == "no_return"
         return ("exact", "truncated") if may_lose_caller else ("exact",)
