@@ -64,6 +64,5 @@ class Station:
         ]
         self.run(f"for shape in {' '.join(shapes)}; do ln -sf chains $shape; done")
         recording = self.record(f"{SAMPLING} {flags} -- sh -ec '{'; '.join(runs)}'")
-        return {
-            shape: chains.score(recording.folded("--sysroot", sysroot, "--process", shape), [shape]) for shape in shapes
-        }
+        texts = {shape: recording.folded("--sysroot", sysroot, "--process", shape) for shape in shapes}
+        return {shape: chains.score(build.with_entry_frame(text), [shape]) for shape, text in texts.items()}

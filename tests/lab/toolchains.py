@@ -1,5 +1,6 @@
 """The ways to build a test program for a board: instruction set, compiler, C library, optimisation and tables."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,3 +82,9 @@ class Build:
         """In a function that never returns, clang need not save lr, and then nothing tells who called it."""
         may_lose_caller = self.compiler == "clang" and shape == "no_return"
         return ("exact", "truncated") if may_lose_caller else ("exact",)
+
+    def with_entry_frame(self, folded_text):
+        """On arm64 musl's _start leaves by tail calls, so a whole stack begins below it."""
+        if (self.library, self.architecture) != ("musl", "arm64"):
+            return folded_text
+        return re.sub(r"^(?=libc_start_main_stage2;)", "_start;", folded_text, flags=re.MULTILINE)
