@@ -26,7 +26,7 @@ LIBRARIES = ("glibc", "static", "musl")  # The second is glibc too. musl is link
 LEVELS = ("O0", "O1", "O2", "O3", "Os")
 TABLES = {
     "bare": chains.NO_TABLES,
-    "tables": ("-funwind-tables", "-fomit-frame-pointer"),  # EXIDX, or on arm64 .eh_frame.
+    "tables": ("-funwind-tables", "-fomit-frame-pointer", "-static-libgcc"),  # EXIDX, or on arm64 .eh_frame.
     "debug": ("-g", *chains.NO_TABLES),  # .debug_frame.
 }
 
