@@ -102,8 +102,8 @@ static bool combine(struct wisp_analysis *analysis, const struct wisp_forward *f
     bool has_forward = forward->rule.kind == WISP_RULE_STEP;
     bool has_prologue = prologue->outcome >= WISP_PROLOGUE_AMID;
     bool is_sure = prologue->outcome == WISP_PROLOGUE_REACHED && !has_run_into_data(analysis, &prologue->path);
-    if (has_prologue &&
-        (has_forward ? !contradict(&forward->rule, prologue) : is_sure || prologue->outcome == WISP_PROLOGUE_AMID))
+    bool stands_alone = is_sure || prologue->returns || prologue->outcome == WISP_PROLOGUE_AMID;
+    if (has_prologue && (has_forward ? !contradict(&forward->rule, prologue) : stands_alone))
         *rule = prologue->rule;
     else if (has_forward && !is_sure)
         *rule = forward->rule;

@@ -27,6 +27,27 @@ static bool follows_first_half(struct wisp_code *code, uint32_t address)
     return run % 2 == 1;
 }
 
+uint32_t wisp_layout_start_of_code(const struct wisp_elf *elf, uint32_t address)
+{
+    WISP_FOR_EACH (section, &elf->sections)
+        if ((section->flags & SHF_EXECINSTR) && address - section->address < section->size)
+            return (uint32_t)section->address;
+    const struct wisp_elf_segment *segment = wisp_elf_segment_at(elf, address);
+    if (!segment)
+        return address;
+    /* Headers and the loader's tables share the segment, and come first. */
+    uint64_t offset = segment->offset + (address - segment->address);
+    uint64_t start = segment->offset;
+    const struct wisp_elf_table tables[] = {{0, sizeof(Elf32_Ehdr) + elf->segments.count * sizeof(Elf32_Phdr)},
+                                            elf->dynamic.strings,
+                                            elf->dynamic.relocations,
+                                            elf->dynamic.plt_relocations};
+    for (size_t i = 0; i < WISP_COUNT_OF(tables); i++)
+        if (tables[i].offset + tables[i].size <= offset)
+            start = WISP_MAX(start, tables[i].offset + tables[i].size);
+    return address - (uint32_t)(offset - start / WORD * WORD);
+}
+
 /* A bit for each word of the blocks that a scan passes through. */
 struct scan {
     uint32_t start;
@@ -50,10 +71,14 @@ static void note_literal(struct scan *scan, const struct wisp_instruction *instr
 }
 
 /* Goes through the code instruction by instruction, passing over the constants that it has learnt of on the way. */
-static void scan_for_literals(struct wisp_code *code, struct scan *scan, uint32_t thumb_bit)
+static void scan_for_literals(struct wisp_code *code, struct scan *scan, uint32_t wanted)
 {
+    uint32_t thumb_bit = wanted & 1;
     const struct wisp_isa *isa = wisp_isa_at(code, thumb_bit);
-    for (uint32_t at = scan->start; isa->may_use_literal && at - scan->start < SCANNED_BLOCKS * BLOCK_SIZE;) {
+    uint32_t last = scan->start + SCANNED_BLOCKS * BLOCK_SIZE - WORD;
+    uint32_t reach = last - WISP_MIN(wisp_layout_start_of_code(code->elf, wanted) & ~1U, last);
+    for (uint32_t at = last - WISP_MIN(reach, last - scan->start);
+         isa->may_use_literal && at - scan->start < SCANNED_BLOCKS * BLOCK_SIZE;) {
         uint32_t bits = wisp_code_bits(code, at);
         bool is_data = is_loaded(scan, at);
         if (!is_data && isa->may_use_literal(bits)) {
@@ -72,7 +97,7 @@ static const struct wisp_literal_block *block_of(struct wisp_layout *layout, uin
     struct wisp_literal_block *block = &layout->blocks[address / BLOCK_SIZE % WISP_CACHED_LITERAL_BLOCKS];
     if (block->address != key) {
         struct scan scan = {.start = start - LITERAL_REACH};
-        scan_for_literals(layout->code, &scan, address & 1);
+        scan_for_literals(layout->code, &scan, address);
         *block = (struct wisp_literal_block){key, scan.loaded[SCANNED_BLOCKS - 1], scan.pointed_at[SCANNED_BLOCKS - 1]};
     }
     return block;

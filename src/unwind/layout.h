@@ -22,6 +22,8 @@ struct wisp_layout {
     struct wisp_literal_block blocks[WISP_CACHED_LITERAL_BLOCKS];
 };
 
+/* Where the code that holds the address begins. Data before it would read as instructions. */
+uint32_t wisp_layout_start_of_code(const struct wisp_elf *elf, uint32_t address);
 /* Whether an instruction may start here: the word is no constant, and this is not the second half of one. */
 bool wisp_layout_is_instruction(struct wisp_layout *layout, uint32_t address);
 /* Whether it lies in the table of a tbb or tbh. */

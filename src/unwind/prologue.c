@@ -277,9 +277,8 @@ void wisp_walk_from_prologue(struct wisp_layout *layout, uint32_t address, bool 
                              struct wisp_prologue *result)
 {
     unsigned step = wisp_isa_at(layout->code, address)->alignment;
-    const struct wisp_elf_segment *segment = wisp_elf_segment_at(layout->code->elf, (address & ~1U) - step);
-    uint32_t lowest =
-        segment ? (uint32_t)WISP_MAX(segment->address, address - WISP_MIN(address, LONGEST_FUNCTION)) : address;
+    uint32_t start_of_code = wisp_layout_start_of_code(layout->code->elf, (address & ~1U) - (is_after_call ? step : 0));
+    uint32_t lowest = WISP_MAX(start_of_code, address - WISP_MIN(address, LONGEST_FUNCTION));
     uint32_t from = is_after_call ? address - step : address;
     unsigned budget = BUDGET;
     bool is_nearest_function = true;

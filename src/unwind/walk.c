@@ -97,6 +97,25 @@ static bool is_root(const struct wisp_walk *walk, const struct wisp_rule *rule)
                                             (walk->registers.known & ~walk->in_memory & 1));
 }
 
+/*
+ * musl's start-up code gets to its last function by tail calls alone, with a return address of 0. A smashed stack has
+ * zeros too; but only above the first frame of a process lie argc, and argv pointing further up.
+ */
+static bool has_passed_first_frame(const struct wisp_walk *walk, const struct wisp_memory *memory)
+{
+    enum {
+        MOST_ARGUMENTS = 1 << 20
+    };
+    const struct wisp_arch *arch = walk->arch->arch;
+    uint64_t sp = walk->registers.values[arch->sp];
+    uint64_t count = 0;
+    uint64_t first = 0;
+    return walk->registers.pc == 0 && !walk->by_frame_pointer &&
+           wisp_memory_read(memory, sp, arch->word_size, &count) && count - 1 < MOST_ARGUMENTS &&
+           wisp_memory_read(memory, sp + arch->word_size, arch->word_size, &first) &&
+           first > sp + count * arch->word_size;
+}
+
 enum wisp_ending wisp_walk_run(struct wisp_walk *walk, const struct wisp_memory *memory,
                                const struct wisp_address_space *space, struct wisp_frames *frames)
 {
@@ -123,7 +142,7 @@ enum wisp_ending wisp_walk_run(struct wisp_walk *walk, const struct wisp_memory 
         if (rule->kind != WISP_RULE_STEP)
             return WISP_ENDING_NO_RULE;
         enum wisp_ending ending = WISP_ENDING_WHOLE;
-        if (!wisp_step(walk, rule, position.region.rules, memory, &ending))
+        if (!wisp_step(walk, rule, position.region.rules, memory, &ending) || has_passed_first_frame(walk, memory))
             return ending;
     }
 }
