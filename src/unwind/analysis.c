@@ -57,6 +57,12 @@ static bool recall_rule(const struct wisp_analysis *analysis, uint32_t return_ad
     return number != 0;
 }
 
+static bool is_refused(const struct wisp_analysis *analysis, uint32_t return_address)
+{
+    struct wisp_rule rule;
+    return recall_rule(analysis, return_address, &rule) && rule.kind != WISP_RULE_STEP;
+}
+
 /* It is only a cache, so a lack of memory does no harm. */
 static void share_rule(struct wisp_analysis *analysis, uint32_t return_address, const struct wisp_rule *rule,
                        const struct wisp_prologue *prologue)
@@ -71,7 +77,8 @@ static void share_rule(struct wisp_analysis *analysis, uint32_t return_address, 
     if (rule->kind != WISP_RULE_STEP || prologue->outcome != WISP_PROLOGUE_REACHED || !prologue->returns)
         return;
     WISP_FOR_EACH (call, &prologue->calls)
-        if (call->frame == prologue->frame && call->address > prologue->start && call->address <= prologue->end)
+        if (call->frame == prologue->frame && call->address > prologue->start &&
+            call->address <= WISP_MIN(prologue->end, prologue->own_end))
             wisp_map_put(&analysis->call_rules, call->address, 0, number);
 }
 
@@ -96,16 +103,28 @@ static bool has_run_into_data(struct wisp_analysis *analysis, const struct wisp_
     return false;
 }
 
+/*
+ * Where no return lies ahead, only the prologue speaks. It may be that of the function before, whose last call never
+ * returns: clang gives a function that never returns no prologue of its own.
+ */
+static bool can_stand_alone(struct wisp_analysis *analysis, const struct wisp_prologue *prologue, uint32_t inside)
+{
+    if (prologue->outcome == WISP_PROLOGUE_REACHED && !prologue->returns &&
+        has_run_into_data(analysis, &prologue->path))
+        return false;
+    return !wisp_layout_has_entry_between(&analysis->layout, prologue->start, inside);
+}
+
+/* `inside` is the address asked about, or that of its call. */
 static bool combine(struct wisp_analysis *analysis, const struct wisp_forward *forward,
-                    const struct wisp_prologue *prologue, struct wisp_rule *rule)
+                    const struct wisp_prologue *prologue, uint32_t inside, struct wisp_rule *rule)
 {
     bool has_forward = forward->rule.kind == WISP_RULE_STEP;
-    bool has_prologue = prologue->outcome >= WISP_PROLOGUE_AMID;
-    bool is_sure = prologue->outcome == WISP_PROLOGUE_REACHED && !has_run_into_data(analysis, &prologue->path);
-    bool stands_alone = is_sure || prologue->returns || prologue->outcome == WISP_PROLOGUE_AMID;
-    if (has_prologue && (has_forward ? !contradict(&forward->rule, prologue) : stands_alone))
+    if (prologue->outcome >= WISP_PROLOGUE_AMID &&
+        (has_forward ? !contradict(&forward->rule, prologue) : can_stand_alone(analysis, prologue, inside)))
         *rule = prologue->rule;
-    else if (has_forward && !is_sure)
+    else if (has_forward &&
+             (prologue->outcome != WISP_PROLOGUE_REACHED || has_run_into_data(analysis, &prologue->path)))
         *rule = forward->rule;
     else
         return refuse(rule);
@@ -132,7 +151,7 @@ static bool rule_for_return_address(struct wisp_analysis *analysis, uint32_t add
     struct wisp_prologue prologue = {0};
     wisp_walk_from_prologue(&analysis->layout, address, true, &prologue);
 
-    bool found = combine(analysis, &forward, &prologue, rule);
+    bool found = combine(analysis, &forward, &prologue, address - 2, rule);
     if (found && prologue.outcome >= WISP_PROLOGUE_AMID)
         remember_function(analysis, &prologue, address - 1);
     share_rule(analysis, address, rule, &prologue);
@@ -161,10 +180,11 @@ static bool rule_by_both_walks(struct wisp_analysis *analysis, uint32_t address,
     struct wisp_prologue prologue = {0};
     wisp_walk_from_prologue(&analysis->layout, address, false, &prologue);
     WISP_FREE_VECTOR(&prologue.calls);
-    if (prologue.outcome >= WISP_PROLOGUE_AMID)
-        remember_function(analysis, &prologue, address);
-    if (combine(analysis, forward, &prologue, rule))
+    if (combine(analysis, forward, &prologue, address, rule)) {
+        if (prologue.outcome >= WISP_PROLOGUE_AMID)
+            remember_function(analysis, &prologue, address);
         return true;
+    }
     /* Outside every frame, an endless loop or a jump through a register belongs to a function that has none. */
     if (prologue.outcome != WISP_PROLOGUE_OUTSIDE || forward->has_touched_frame || !forward->is_exhaustive)
         return false;
@@ -238,7 +258,7 @@ uint64_t wisp_analyse_function_start(struct wisp_analysis *analysis, struct wisp
         struct wisp_prologue prologue = {0};
         wisp_walk_from_prologue(&analysis->layout, address_of(site), is_return, &prologue);
         WISP_FREE_VECTOR(&prologue.calls);
-        if (prologue.outcome >= WISP_PROLOGUE_AMID)
+        if (prologue.outcome >= WISP_PROLOGUE_AMID && !(is_return && is_refused(analysis, address_of(site))))
             remember_function(analysis, &prologue, inside);
     }
     const struct wisp_known_function *function = find_function(analysis, inside);

@@ -236,6 +236,11 @@ static bool may_use_literal(uint32_t bits)
     return wisp_bits(bits, 19, 16) == WISP_ARM_PC;
 }
 
+static bool may_be_call(uint32_t bits)
+{
+    return wisp_bits(bits, 27, 24) == 0xb;
+}
+
 const struct wisp_isa wisp_isa_a32 = {
     .arch = &wisp_arch_arm,
     .alignment = 4,
@@ -243,5 +248,6 @@ const struct wisp_isa wisp_isa_a32 = {
     .fp = 11,
     .decode = decode,
     .may_open_frame = may_open_frame,
+    .may_be_call = may_be_call,
     .may_use_literal = may_use_literal,
 };

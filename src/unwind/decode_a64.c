@@ -226,10 +226,16 @@ static bool may_open_frame(uint32_t bits)
     return rn_of(bits) == SP;
 }
 
+static bool may_be_call(uint32_t bits)
+{
+    return bits >> 26 == 0x25;
+}
+
 const struct wisp_isa wisp_isa_a64 = {
     .arch = &wisp_arch_arm64,
     .alignment = 4,
     .fp = 29,
     .decode = decode,
     .may_open_frame = may_open_frame,
+    .may_be_call = may_be_call,
 };

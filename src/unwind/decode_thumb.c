@@ -226,6 +226,11 @@ static bool may_use_literal(uint32_t bits)
            (wisp_thumb_is_wide(half) && (half & 0xf) == WISP_ARM_PC);
 }
 
+static bool may_be_call(uint32_t bits)
+{
+    return (bits & 0xd000f800) == 0xd000f000;
+}
+
 const struct wisp_isa wisp_isa_thumb = {
     .arch = &wisp_arch_arm,
     .alignment = 2,
@@ -233,5 +238,6 @@ const struct wisp_isa wisp_isa_thumb = {
     .fp = 7,
     .decode = decode,
     .may_open_frame = may_open_frame,
+    .may_be_call = may_be_call,
     .may_use_literal = may_use_literal,
 };

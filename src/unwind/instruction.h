@@ -59,7 +59,7 @@ struct wisp_instruction {
     uint8_t transferred[WISP_MAX_TRANSFERRED];
 };
 
-/* An instruction set. The two quick tests see the four bytes at an address, and may say yes too often. */
+/* An instruction set. The quick tests see the four bytes at an address, and may say yes too often. */
 struct wisp_isa {
     const struct wisp_arch *arch;
     uint8_t alignment;
@@ -68,6 +68,7 @@ struct wisp_isa {
     /* The instruction comes as one that does nothing. `address` has no Thumb bit. */
     void (*decode)(uint32_t bits, uint32_t address, struct wisp_instruction *instruction);
     bool (*may_open_frame)(uint32_t bits);
+    bool (*may_be_call)(uint32_t bits);     /* that names its target */
     bool (*may_use_literal)(uint32_t bits); /* NULL where compilers put no constants among the code */
 };
 

@@ -14,6 +14,7 @@ enum {
     DATA_AFTER_CALL = 8,          /* padding may come between a call that never returns and the constants */
     LONGEST_FRAMELESS_RUN = 1024, /* of straight code */
     BRANCH_REACH = 512,
+    CALLER_REACH = 32 * 1024,
     MAX_BLOCKS_IN_LEAF = 32,
 };
 
@@ -156,6 +157,23 @@ bool wisp_layout_runs_into_data(struct wisp_layout *layout, uint32_t return_addr
         wisp_decode_instruction(layout->code, at, &instruction);
         if (always_leaves(&instruction))
             break;
+    }
+    return false;
+}
+
+bool wisp_layout_has_entry_between(struct wisp_layout *layout, uint32_t after, uint32_t last)
+{
+    const struct wisp_isa *isa = wisp_isa_at(layout->code, last);
+    uint32_t from = WISP_MAX(wisp_layout_start_of_code(layout->code->elf, last), last - WISP_MIN(last, CALLER_REACH));
+    for (uint32_t at = (from / isa->alignment * isa->alignment) | (last & 1); at < last + CALLER_REACH;
+         at += isa->alignment) {
+        if (!isa->may_be_call(wisp_code_bits(layout->code, at)))
+            continue;
+        struct wisp_instruction call;
+        wisp_decode_instruction(layout->code, at, &call);
+        if (call.flow == WISP_FLOW_CALL && call.target > after && call.target <= last &&
+            wisp_layout_is_instruction(layout, at))
+            return true;
     }
     return false;
 }

@@ -30,5 +30,7 @@ bool wisp_layout_is_instruction(struct wisp_layout *layout, uint32_t address);
 bool wisp_is_in_branch_table(struct wisp_code *code, uint32_t address);
 /* Whether constants follow a call with no jump before them, so that it never returns. */
 bool wisp_layout_runs_into_data(struct wisp_layout *layout, uint32_t return_address);
+/* Whether code nearby calls an address above `after` and up to `last`, so that a function starts there. Slow. */
+bool wisp_layout_has_entry_between(struct wisp_layout *layout, uint32_t after, uint32_t last);
 /* The start of the function in whose prologue, or in whose frameless code, the instruction lies. */
 uint32_t wisp_layout_function_start(struct wisp_layout *layout, uint32_t address, bool is_prologue);

@@ -148,6 +148,9 @@ static bool visit(void *context, const struct wisp_path *path, const struct wisp
         note_arrival(walk, path);
     if (path->address != path->after_calls[0]) /* what follows a call may not be this function's */
         note_extent(walk, path->address + instruction->size);
+    if (instruction->flow == WISP_FLOW_BRANCH &&
+        instruction->target - walk->result->start < walk->result->own_end - walk->result->start)
+        walk->result->own_end = WISP_MAX(walk->result->own_end, path->address);
     if (instruction->literal_size)
         note_extent(walk, instruction->literal | (path->address & 1));
     if ((instruction->rd == arch->sp && instruction->rn != arch->sp) ||
@@ -211,12 +214,14 @@ static void leave(void *context, const struct wisp_path *path, const struct wisp
     const struct wisp_arch *arch = machine->arch;
     bool looks_like_return = instruction->rn == arch->sp || instruction->rn == arch->lr || instruction->rm == arch->lr;
     if (is_at_entry_level(machine) &&
-        (holds_return_address(machine, WISP_PC_REGISTER) || holds_return_address(machine, arch->lr)))
+        (holds_return_address(machine, WISP_PC_REGISTER) || holds_return_address(machine, arch->lr))) {
         walk->result->returns = true;
-    else if (looks_like_return && machine->registers[WISP_PC_REGISTER].kind != WISP_VALUE_UNKNOWN)
+        walk->result->own_end = WISP_MAX(walk->result->own_end, path->address);
+    } else if (looks_like_return && machine->registers[WISP_PC_REGISTER].kind != WISP_VALUE_UNKNOWN) {
         walk->misreturns = true;
-    else if (!looks_like_return)
+    } else if (!looks_like_return) {
         note_body(walk, path);
+    }
 }
 
 static bool make_rule(const struct walk *walk, struct wisp_prologue *result)
@@ -237,6 +242,7 @@ static void run_function(struct wisp_layout *layout, struct walk *walk, uint32_t
     struct wisp_prologue *result = walk->result;
     result->start = walk->furthest = start;
     result->returns = false;
+    result->own_end = start;
     result->calls.count = 0;
     walk->fp = wisp_isa_at(layout->code, start)->fp;
     walk->explorer = (struct wisp_explorer){

@@ -25,6 +25,8 @@ struct wisp_prologue {
     /* From OUTSIDE up. The end is that of what was visited, before any other prologue. */
     uint32_t start, end;
     bool returns; /* with its frame undone exactly: it is a real function */
+    /* The last return, or branch back to before it. What lies beyond may follow a call that never returns. */
+    uint32_t own_end;
     WISP_VECTOR(struct wisp_call_site) calls;
 };
 

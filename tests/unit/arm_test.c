@@ -107,6 +107,15 @@ TEST(a_caller_that_was_never_saved_is_refused)
     assert_rule(f, 20, 0, "none");
 }
 
+TEST(a_function_with_no_prologue_does_not_borrow_the_one_before)
+{
+    /* push {r4, lr}; bl 1f; cmp r0, #0; popeq {r4, pc}; bl abort; and then the next function: 1: bl; b 1b */
+    ARM(f, 0xe92d4010, 0xeb000002, 0xe3500000, 0x08bd8010, 0xebffff00, 0xebffff00, 0xeafffffd);
+    assert_rule(f, 8, WISP_FRAME_RETURN, "r13+8 [cfa-4] 4=[cfa-8]");
+    assert_rule(f, 24, WISP_FRAME_RETURN, "none");
+    assert_rule(f, 24, 0, "none");
+}
+
 TEST(constants_after_a_call_are_not_run)
 {
     /* push {r4, r5, r6, lr}; ldr r0, [pc, #4]; bl; a constant that reads as pop {r4, pc} */
@@ -279,6 +288,7 @@ int main(void)
         cmocka_unit_test(thumb_is_right_at_each_step_of_prologue_and_epilogue),
         cmocka_unit_test(a_function_that_never_returns_is_known_by_its_prologue),
         cmocka_unit_test(a_caller_that_was_never_saved_is_refused),
+        cmocka_unit_test(a_function_with_no_prologue_does_not_borrow_the_one_before),
         cmocka_unit_test(constants_after_a_call_are_not_run),
         cmocka_unit_test(alloca_goes_by_the_frame_pointer),
         cmocka_unit_test(room_for_variable_arguments_counts),
