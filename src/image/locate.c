@@ -246,11 +246,25 @@ static void scan_for_link(struct search *search, struct wisp_folder_file *file)
         consider(search, file->path, BY_LINK);
 }
 
+/* Most files of a build tree are sources and their like, and opening them all would take most of a scan's time. */
+static bool is_plainly_no_program(const char *name)
+{
+    static const char *const endings[] = {".a",    ".c",   ".cc", ".cmake", ".cmd", ".cpp",  ".d",   ".dts",
+                                          ".dtsi", ".go",  ".gz", ".h",     ".hpp", ".html", ".js",  ".json",
+                                          ".md",   ".mo",  ".o",  ".pm",    ".png", ".py",   ".pyc", ".pyi",
+                                          ".rs",   ".rst", ".S",  ".svg",   ".ts",  ".txt",  ".xml", ".yaml"};
+    const char *ending = strrchr(name, '.');
+    for (size_t i = 0; ending && i < WISP_COUNT_OF(endings); i++)
+        if (strcmp(ending, endings[i]) == 0)
+            return true;
+    return false;
+}
+
 static void read_hashes(struct wisp_folder_file *file)
 {
     struct wisp_elf elf;
     file->was_read = true;
-    if (wisp_ends_with(file->name, ".o") || !wisp_elf_open(&elf, file->path))
+    if (is_plainly_no_program(file->name) || !wisp_elf_open(&elf, file->path))
         return;
     file->build_id_hash = wisp_hash_bytes(elf.build_id.bytes, elf.build_id.size);
     WISP_FOR_EACH (segment, &elf.segments)
