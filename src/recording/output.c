@@ -51,6 +51,11 @@ static bool open_existing(struct wisp_output *output, const struct stat *seen, s
     if (follow && !names_own_descriptor(output->path))
         return wisp_fail(error, "%s is a symbolic link, which someone else may have planted; name the file itself",
                          output->path);
+    unsigned long sudo_user = 0;
+    if (S_ISFIFO(seen->st_mode) && seen->st_uid != geteuid() && seen->st_uid != 0 &&
+        !(parse_id("SUDO_UID", &sudo_user) && seen->st_uid == sudo_user))
+        return wisp_fail(error, "%s is another user's FIFO, and they could read the recording; name another file",
+                         output->path);
     output->fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY | (follow ? 0 : O_NOFOLLOW));
     struct stat opened;
     if (output->fd < 0 || fstat(output->fd, &opened) != 0)

@@ -2,8 +2,8 @@
  * Creates the file for a recording, safely for root in a folder that others can write to.
  *
  * A new file is created exclusively, with mode 0600, and under sudo is given to the user who ran sudo. A regular file
- * that is in the way becomes PATH.old. A device or a FIFO is written to as it is. A symbolic link is refused, except
- * for /dev/stdout and /dev/fd/N.
+ * that is in the way becomes PATH.old. A device or a FIFO is written to as it is, unless the FIFO is another user's. A
+ * symbolic link is refused, except for /dev/stdout and /dev/fd/N.
  */
 #pragma once
 

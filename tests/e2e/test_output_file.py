@@ -71,6 +71,13 @@ def test_planted_link_is_not_followed(wisprof, plant, name):
     assert identity(victim) == before
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_another_users_fifo_gets_no_recording(wisprof):
+    os.mkfifo(wisprof.folder / "profile.wisp")
+    os.chown(wisprof.folder / "profile.wisp", SUDO_USER + 1, SUDO_GROUP)
+    assert "another user's FIFO" in wisprof.run("record", "--", "true", env=UNDER_SUDO, status=125).stderr
+
+
 def test_dangling_link_creates_nothing_at_its_target(wisprof):
     os.symlink("victim", wisprof.folder / "profile.wisp")
     assert wisprof.run("record", "--", "true", status=None).returncode in (0, 125)
