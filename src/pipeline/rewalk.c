@@ -1,7 +1,5 @@
 #include "pipeline/rewalk.h"
 
-#include "base/text.h"
-
 /* A process as it was at one sample, for the unwinder. */
 struct view {
     struct wisp_rewalk *rewalk;
@@ -80,12 +78,9 @@ static const struct wisp_mapping_note *mapping_at(const struct view *view, uint6
     return NULL;
 }
 
-/* As the recorder judged it: ARM's [sigpage] and [vectors] are no ELF files, and count too. */
 static bool is_generated(const struct wisp_image_entry *image)
 {
-    return image->kind == WISP_IMAGE_ANONYMOUS ||
-           (!image->word_size && (strcmp(image->path, "[sigpage]") == 0 || strcmp(image->path, "[vectors]") == 0 ||
-                                  wisp_starts_with(image->path, "/memfd:")));
+    return image->kind == WISP_IMAGE_ANONYMOUS || (!image->word_size && wisp_names_generated_code(image->path));
 }
 
 /* The kernel does not announce this page, so it has no mapping. */

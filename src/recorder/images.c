@@ -196,10 +196,9 @@ void wisp_image_prepare(struct wisp_live_image *image, const struct wisp_mapped_
         image->rules = wisp_rules_new(&image->elf, has_debug_file ? &image->debug : NULL);
         return;
     }
-    /* JIT compilers keep their code in anonymous memory, or in files of their own making. ARM's two pages are alike. */
+    /* JIT compilers keep their code in anonymous memory, or in files of their own making. */
     bool is_plain_file =
         image->kind == WISP_IMAGE_FILE && image->trouble == WISP_MAPPED_OPEN && !image->elf.file.changed;
-    image->is_generated = image->kind == WISP_IMAGE_ANONYMOUS || is_plain_file ||
-                          strcmp(image->path, "[sigpage]") == 0 || strcmp(image->path, "[vectors]") == 0 ||
-                          wisp_starts_with(image->path, "/memfd:");
+    image->is_generated =
+        image->kind == WISP_IMAGE_ANONYMOUS || is_plain_file || wisp_names_generated_code(image->path);
 }

@@ -1,5 +1,14 @@
 #include "recording/model.h"
 
+#include <string.h>
+
+#include "base/text.h"
+
+bool wisp_names_generated_code(const char *path)
+{
+    return wisp_starts_with(path, "/memfd:") || strcmp(path, "[sigpage]") == 0 || strcmp(path, "[vectors]") == 0;
+}
+
 uint64_t wisp_image_entry_address(const struct wisp_image_entry *image, uint64_t offset)
 {
     for (size_t i = 0; i < image->range_count; i++) {

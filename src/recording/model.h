@@ -190,5 +190,7 @@ struct wisp_progress {
     uint64_t cpu_time; /* that the target has used; 0 if unknown */
 };
 
+/* For an image that is no ELF file: whether its name says that it holds generated code, or one of ARM's two pages. */
+bool wisp_names_generated_code(const char *path);
 /* The link-time address of an offset in an image; the offset itself where the image does not say. */
 uint64_t wisp_image_entry_address(const struct wisp_image_entry *image, uint64_t offset);

@@ -71,7 +71,7 @@ def test_planted_link_is_not_followed(wisprof, plant, name):
     assert identity(victim) == before
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.root
 def test_another_users_fifo_gets_no_recording(wisprof):
     os.mkfifo(wisprof.folder / "profile.wisp")
     os.chown(wisprof.folder / "profile.wisp", SUDO_USER + 1, SUDO_GROUP)
