@@ -43,6 +43,14 @@ static void note_delay(struct wisp_drain *drain, uint64_t delay)
         drain->longest_delay_ms = delay_ms;
 }
 
+static void watch_backlog(struct wisp_drain *drain)
+{
+    bool had_backlog = drain->has_backlog;
+    drain->has_backlog = wisp_drain_backlog_percent(drain) >= WISP_OVERLOADED_BACKLOG_PERCENT;
+    if (drain->has_backlog && !had_backlog && drain->on_backlog)
+        drain->on_backlog(drain->context);
+}
+
 static void drain_until_stopped(struct wisp_drain *drain, struct pollfd *watched)
 {
     struct wisp_buffer round = {0};
@@ -67,6 +75,7 @@ static void drain_until_stopped(struct wisp_drain *drain, struct pollfd *watched
             reader_holds_records = round.size > 0;
             queue_round(drain, &round);
             queued_at = now;
+            watch_backlog(drain);
         }
     }
     queue_round(drain, &round);

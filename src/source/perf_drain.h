@@ -16,6 +16,10 @@ struct wisp_drain {
     atomic_bool hurry; /* set by the reader of the rounds, to have them come more often */
     atomic_bool was_held_up, out_of_memory;
     atomic_uint longest_delay_ms;
+    /* If set, the drain's thread calls it each time that the backlog grows to WISP_OVERLOADED_BACKLOG_PERCENT. */
+    void (*on_backlog)(void *context);
+    void *context;
+    bool has_backlog;
 };
 
 void wisp_drain_init(struct wisp_drain *drain, struct wisp_rings *rings, const struct wisp_perf_layout *layout);

@@ -6,7 +6,6 @@
 #define WINDOW (250 * WISP_NS_PER_MS)
 
 enum {
-    OVERLOADED_BACKLOG_PERCENT = 50,
     CALM_BACKLOG_PERCENT = 10,
     /* The share of the machine that the recorder would take at the full rate. */
     CALM_CPU_PERCENT = 20,
@@ -61,7 +60,7 @@ static void watch_load(struct wisp_gearbox *gearbox, const struct wisp_load *loa
 {
     if (gearbox->window_start.now == 0)
         gearbox->window_start = *load;
-    if (!gearbox->overload && load->backlog_percent >= OVERLOADED_BACKLOG_PERCENT)
+    if (!gearbox->overload && load->backlog_percent >= WISP_OVERLOADED_BACKLOG_PERCENT)
         set_overload(gearbox, WISP_OVERLOAD_BACKLOG, load);
     else if (load->now - gearbox->window_start.now >= WINDOW)
         end_window(gearbox, load);

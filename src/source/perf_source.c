@@ -23,6 +23,7 @@ struct perf_source {
     pthread_mutex_t engaging; /* so that no change of gear comes after the stop */
     bool stopped;
     atomic_uint latest_overload;
+    atomic_bool has_braked; /* and the gearbox does not know yet */
 
     /* These belong to the thread in run(). */
     const struct wisp_source_client *client;
@@ -54,10 +55,20 @@ static void change_gear(struct perf_source *perf, unsigned gear)
     perf->repeat_at = wisp_now() + REPEAT_DELAY;
 }
 
+/* The recorder may be stalled on new code, and then cannot change gear itself. */
+static void brake(void *context)
+{
+    struct perf_source *perf = context;
+    engage(perf, WISP_ECONOMY_GEAR);
+    perf->has_braked = true;
+}
+
 static bool start(struct wisp_source *source, const struct wisp_raw_sink *sink, struct wisp_error *error)
 {
     struct perf_source *perf = perf_source_of(source);
     const struct wisp_target *target = &perf->plan.sampling->target;
+    perf->drain.on_backlog = perf->plan.has_economy_gear ? brake : NULL;
+    perf->drain.context = perf;
     if (!wisp_drain_start(&perf->drain))
         return wisp_fail_errno(error, "cannot start a thread");
     if (target->kind == WISP_TARGET_PROCESS)
@@ -99,6 +110,8 @@ static unsigned choose_gear(struct perf_source *perf, const struct wisp_feedback
     struct wisp_load load = {.now = now,
                              .cpu_time = wisp_clock_ns(CLOCK_THREAD_CPUTIME_ID) / perf->rings.count,
                              .backlog_percent = wisp_drain_backlog_percent(&perf->drain)};
+    if (atomic_exchange(&perf->has_braked, false))
+        load.backlog_percent = 100;
     unsigned gear = wisp_gearbox_choose(&perf->gearbox, &perf->plan, feedback, &load);
     if (perf->gearbox.overload)
         perf->latest_overload = perf->gearbox.overload;

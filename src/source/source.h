@@ -60,6 +60,7 @@ enum wisp_overload {
 };
 
 enum {
+    WISP_OVERLOADED_BACKLOG_PERCENT = 50,
     WISP_OVERLOADED_CPU_PERCENT = 25,
     WISP_ECONOMY_DIVISOR = 4 /* of the rate */
 };

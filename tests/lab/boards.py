@@ -21,7 +21,7 @@ class Board:
     kernel_arguments: str = ""
     # Time passes at 2 ** time_shift ns an instruction, so a busy host cannot starve the recorder or thin its samples.
     # That needs a single CPU: with two, QEMU runs each in turn and stops the other for 100 ms or more.
-    time_shift: int | None = 3
+    time_shift: int | None = 2
 
     @property
     def qemu(self):
@@ -56,12 +56,13 @@ BOARDS = {
     "arm64-16k": Board(
         *("arm64", "arm64", "arm64-16k", "virt", "max,pauth-impdef=on,sve=off,sme=off"), suite="bookworm-backports"
     ),
-    "armhf-virt": Board("armv7", "armhf", "armmp", "virt", "cortex-a15", time_shift=2),
+    "armhf-virt": Board("armv7", "armhf", "armmp", "virt", "cortex-a15"),
     # Its PMU driver binds, and every counter stays at 0.
     "cortex-a8": Board(
         *("armv7", "armhf", "armmp", "cubieboard", "cortex-a8"),
         megabytes=1024,
         console="ttyS0",
+        time_shift=3,
         device_tree="sun4i-a10-cubieboard.dtb",
     ),
     # Its counters give garbage and cannot sample. The power driver panics under QEMU.
@@ -69,6 +70,7 @@ BOARDS = {
         *("armv5", "armel", "rpi", "raspi0", "arm1176"),
         device_tree="bcm2835-rpi-zero.dtb",
         pmu_node="/arm-pmu",
+        time_shift=3,
         kernel_arguments="initcall_blacklist=bcm2835_pm_driver_init",
     ),
 }

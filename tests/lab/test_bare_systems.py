@@ -3,6 +3,7 @@
 import pytest
 
 from lab import host
+from lab.toolchains import Build
 from support import chains
 
 
@@ -17,9 +18,10 @@ def test_only_the_system_calls_of_linux_2_6_32(board, target):
     station = board("armhf-virt")
     station.put(host.lean_build(target))
     station.install("old_kernel.c")
-    station.install("chains.c")
-    shapes = ["threads", "steady_caller"]
-    station.run(f"./old_kernel ./wisprof record -e cycles:u -- ./chains 0.4 {' '.join(shapes)}")
+    workload = Build("thumb", library="musl")  # glibc's clocks fail under the filter.
+    station.install("chains.c", *workload.flags)
+    shapes = ["steady_caller", "threads"]
+    station.run(f"./old_kernel ./wisprof record -e cycles:u -F 250 --buffer-size 8M -- ./chains 1 {' '.join(shapes)}")
     assert_right(station.recording("profile.wisp"), shapes)
     assert "leaf_of_first" in station.run("./old_kernel ./wisprof report").stdout
 
