@@ -31,6 +31,7 @@ struct perf_source {
     unsigned gear;
     uint64_t repeat_at; /* 0: no need */
     uint64_t hurry_until;
+    bool awaits_exec;
     struct wisp_perf_record record;
 };
 
@@ -89,8 +90,10 @@ static void deliver(void *context, struct wisp_bytes bytes)
         return;
 
     const struct wisp_open_event *from = wisp_perf_events_find(&perf->events, record->id);
+    /* A counter's first periods are tiny, and end before the exec that enabled it has said whose process this is. */
+    perf->awaits_exec = perf->awaits_exec && event->kind == WISP_RAW_SAMPLE;
     if (event->kind == WISP_RAW_SAMPLE) {
-        if (!from || wisp_perf_events_is_duplicate(&perf->events, from, event->tid, event->cpu))
+        if (!from || perf->awaits_exec || wisp_perf_events_is_duplicate(&perf->events, from, event->tid, event->cpu))
             return;
         record->sample.source = from->source;
         if (perf->plan.sampling->period)
@@ -143,6 +146,7 @@ static void run(struct wisp_source *source, const struct wisp_source_client *cli
     struct wisp_perf_merge merge = {0};
     struct wisp_buffer round = {0};
     perf->client = client;
+    perf->awaits_exec = perf->plan.sampling->target.kind == WISP_TARGET_COMMAND;
     /* The sooner a first cut stack is seen, the fewer follow it. */
     perf->hurry_until = wisp_now() + HURRY_AFTER_CUT;
     perf->drain.hurry = true;

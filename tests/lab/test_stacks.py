@@ -3,6 +3,8 @@
 These builds are a spread. `./dev bench arm_chains` tries every one.
 """
 
+import re
+
 import pytest
 
 from lab import host
@@ -94,9 +96,11 @@ def test_the_workstation_shows_the_whole_named_tree(board):
     sysroot = station.install_stripped_chains(Build("thumb"))
     recording = station.record("-- ./chains 0.2 tail_calls")
     assert "chains" in recording.findings["no-symbols"]["message"]
-    words = recording.text("--tree", "--sysroot", sysroot).split()
-    chain = ["_start", "main", "run_tail_calls", "tail_last"]
+    words = re.findall(r"\w+", recording.text("--tree", "--sysroot", sysroot))
+    chain = ["_start", "main", "run_tail_calls"]
     assert [word for word in words if word in chain][: len(chain)] == chain
+    assert {"tail_first", "tail_last", "spin"} <= set(words)
+    assert "broken-stacks" not in recording.findings
 
 
 @pytest.mark.parametrize("shape", ["steady_caller", "sigaltstack"])
