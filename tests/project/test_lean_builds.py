@@ -53,7 +53,8 @@ def test_it_is_one_small_static_file_for_any_page_size(target):
 
 @pytest.mark.parametrize("target", EMULATORS)
 def test_it_reads_a_recording_as_the_full_build_does(target, recording):
-    for page_size in (SMALLEST_PAGE, LARGEST_PAGE):
+    """32-bit ARM kernels have only small pages, and qemu-arm cannot emulate the largest."""
+    for page_size in (SMALLEST_PAGE, LARGEST_PAGE) if target.endswith("64") else (SMALLEST_PAGE,):
         assert_reads_alike(recording, *EMULATORS[target], "-p", page_size, host.lean_build(target))
 
 
