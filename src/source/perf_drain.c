@@ -5,7 +5,7 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
-#define MAX_QUEUED_BYTES (sizeof(void *) == 4 ? 1536 * WISP_KIB : 64 * WISP_MIB)
+#define MAX_QUEUED_BYTES (sizeof(void *) == 4 ? 3 * WISP_MIB : 64 * WISP_MIB)
 
 #define FULL_ROUND_SIZE (192 * WISP_KIB)
 

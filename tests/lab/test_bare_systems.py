@@ -25,7 +25,7 @@ def test_only_the_system_calls_of_linux_2_6_32(board, target):
     assert_right(station.recording("profile.wisp"), shapes)
     assert "leaf_of_first" in station.run("./old_kernel ./wisprof report").stdout
 
-    station.run("./old_kernel ./wisprof record -a -e cycles:u -- ./chains 0.3 qsort")
+    station.run("./old_kernel ./wisprof record -a -e cycles:u -- ./chains 1 qsort")
     assert station.recording("profile.wisp").total("run_qsort") > 100
 
 

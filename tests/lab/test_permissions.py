@@ -72,7 +72,8 @@ def test_whole_system_is_refused_above_level_0_and_its_fix_works(at_level, level
     station = at_level(level)
     refusal = station.run("wisprof record -a -d 0.2", user=USER, status=125)
     assert apply_fix(station, refusal.stderr, "not-permitted") == ["kernel.perf_event_paranoid=0"]
-    assert_whole_user_stacks(station.record("-a -- ./puppet", user=USER, input=WORK))
+    # Long enough even if the rate is lowered while the code of every process is new.
+    assert_whole_user_stacks(station.record("-a -- ./puppet", user=USER, input=script("work 0.5").encode()))
 
 
 def test_another_users_process_is_refused(at_level):
