@@ -16,6 +16,7 @@ from support.puppet import script
 MIX = ["short_calls", "recursion", "alloca", "tail_calls", "signals", "qsort", "threads"]
 
 SECONDS = 0.1
+LEAST_SAMPLES = 25  # What is left of a shape if the recorder has lowered its rate.
 
 SPREAD = [
     ("armhf-virt", Build("thumb")),
@@ -67,7 +68,7 @@ def test_every_shape_is_exact(steady_board, build):
     failures = {
         shape: score
         for shape, score in scores.items()
-        if score.samples < 50 or score.share(*build.right_verdicts(shape)) < 0.95
+        if score.samples < LEAST_SAMPLES or score.share(*build.right_verdicts(shape)) < 0.95
     }
     assert not failures, "\n".join(f"{shape}: {score}" for shape, score in failures.items())
     false, samples = sum(score.count("false") for score in scores.values()), sum(s.samples for s in scores.values())
