@@ -76,7 +76,7 @@ static void watch(struct run *run)
 {
     uint64_t start = wisp_now();
     uint64_t next_progress = run->options.quiet ? NEVER : start + PROGRESS_INTERVAL;
-    struct wisp_progress_line line = {0};
+    struct wisp_progress_line line = {.shares_terminal = run->options.command != NULL};
     run->deadline = run->options.duration ? start + run->options.duration : NEVER;
     for (uint64_t now = start; now < run->deadline && !target_has_ended(run) && !wisp_live_has_failed(run->live);
          now = wisp_now()) {

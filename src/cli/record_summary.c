@@ -1,11 +1,17 @@
 #include "cli/record_summary.h"
 
+#include <sys/ioctl.h>
+
 #include "base/text.h"
 #include "cli/commands.h"
 
 enum {
     LINE_SIZE = 80
 };
+
+#define SAVE_CURSOR "\0337"
+#define RESTORE_CURSOR "\0338"
+#define MOVE_RIGHT "\033[%zuC"
 
 static bool may_draw(void)
 {
@@ -15,10 +21,22 @@ static bool may_draw(void)
            (foreground <= 0 || foreground == getpgrp());
 }
 
-/* The cursor goes back to the line's start, so that what the command prints overwrites it rather than follows it. */
+/* A command may be in the middle of a line or a prompt. So the text goes to the right margin, and the cursor back. */
+static void draw_beside_command(struct wisp_progress_line *line, const char *text)
+{
+    struct winsize terminal = {0};
+    size_t width = ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col ? terminal.ws_col : LINE_SIZE;
+    size_t length = WISP_MAX(line->length, strlen(text));
+    if (length + 1 < width)
+        fprintf(stderr, SAVE_CURSOR "\r" MOVE_RIGHT "%*s" RESTORE_CURSOR, width - length - 1, (int)length, text);
+}
+
 static void draw(struct wisp_progress_line *line, const char *text)
 {
-    fprintf(stderr, "\r%-*s\r", (int)line->length, text);
+    if (line->shares_terminal)
+        draw_beside_command(line, text);
+    else
+        fprintf(stderr, "\r%-*s\r", (int)line->length, text);
     fflush(stderr);
     line->length = strlen(text);
 }
@@ -29,10 +47,10 @@ void wisp_show_progress(struct wisp_progress_line *line, uint64_t elapsed, const
     if (!may_draw())
         return;
     char text[LINE_SIZE];
-    snprintf(text, sizeof(text), "wisprof: recording, %.1f s, %.26s samples", wisp_seconds(elapsed),
+    snprintf(text, sizeof(text), "wisprof: %.1f s, %.26s samples", wisp_seconds(elapsed),
              wisp_format_count(tally->samples).text);
     if (has_stacks && tally->samples > 0)
-        snprintf(text + strlen(text), sizeof(text) - strlen(text), ", %.0f%% whole stacks",
+        snprintf(text + strlen(text), sizeof(text) - strlen(text), ", %.0f%% whole",
                  wisp_percent(tally->endings[WISP_ENDING_WHOLE], tally->samples));
     if (tally->lost > 0)
         snprintf(text + strlen(text), sizeof(text) - strlen(text), ", %.26s lost", wisp_format_count(tally->lost).text);

@@ -3,9 +3,10 @@
 
 #include "pipeline/live.h"
 
-/* Zero-initialise. */
+/* Set the first field, and zero the rest. */
 struct wisp_progress_line {
-    size_t length; /* of what is on the screen */
+    bool shares_terminal; /* with a command */
+    size_t length;        /* of what is on the screen */
 };
 
 /* Draws nothing unless standard error is a terminal on which wisprof is in the foreground. */
