@@ -43,7 +43,8 @@ enum {
 struct wisp_rule {
     uint8_t kind;
     uint8_t flags;
-    uint16_t count;
+    uint8_t count;
+    bool is_plain; /* the CFA is a register plus an offset, and all else is saved near it; set when it is cached */
     struct wisp_place cfa, return_address;
     struct wisp_place registers[WISP_MAX_REGISTERS];
 };

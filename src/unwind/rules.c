@@ -128,6 +128,20 @@ static void derive(struct wisp_rules *rules, uint64_t offset, struct wisp_site *
     site->address = sampled_address;
 }
 
+static bool is_saved_near_cfa(const struct wisp_place *place)
+{
+    return place->kind == WISP_PLACE_SAVED && place->base == WISP_BASE_CFA;
+}
+
+static bool is_plain(const struct wisp_rule *rule, const struct wisp_arch *arch)
+{
+    for (unsigned i = 0; i < rule->count; i++)
+        if (!is_saved_near_cfa(&rule->registers[i]) || rule->registers[i].target == arch->sp)
+            return false;
+    return rule->kind == WISP_RULE_STEP && !rule->flags && rule->cfa.kind == WISP_PLACE_VALUE &&
+           rule->cfa.base < WISP_MAX_REGISTERS && is_saved_near_cfa(&rule->return_address);
+}
+
 struct wisp_known_site *wisp_rules_derive(struct wisp_rules *rules, uint64_t offset, unsigned frame_flags)
 {
     struct wisp_site site = {.flags = frame_flags};
@@ -145,6 +159,7 @@ struct wisp_known_site *wisp_rules_derive(struct wisp_rules *rules, uint64_t off
         wisp_map_free(&rules->index);
         rules->sites.count = 0;
     }
+    answer.rule.is_plain = is_plain(&answer.rule, rules->arch->arch);
     /* Most rules are alike, so each is kept once, and only as far as it is filled. */
 
     uint32_t number = wisp_intern(&rules->distinct_rules, &answer.rule, wisp_rule_size(&answer.rule));

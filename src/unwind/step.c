@@ -177,8 +177,44 @@ static bool fail(const struct step *step, enum wisp_ending otherwise, enum wisp_
     return false;
 }
 
-bool wisp_step(struct wisp_walk *walk, const struct wisp_rule *rule, const struct wisp_rules *rules,
-               const struct wisp_memory *memory, enum wisp_ending *ending)
+static void arrive(struct wisp_walk *walk, const struct wisp_arch *arch, uint64_t slot, uint64_t word)
+{
+    walk->registers.pc = word & arch->code_mask;
+    walk->frame_flags = WISP_FRAME_RETURN | (word & ~arch->code_mask & 1 ? WISP_FRAME_THUMB : 0U);
+    walk->return_slot = slot;
+    walk->return_word = word;
+}
+
+/* Nearly every step is from one call to the next, by a plain rule, within the copy. False if this one is not. */
+static bool step_plainly(struct wisp_walk *walk, const struct wisp_rule *rule, const struct wisp_memory *memory)
+{
+    const struct wisp_arch *arch = walk->arch->arch;
+    uint64_t *values = walk->registers.values;
+    if (!rule->is_plain || !(walk->frame_flags & WISP_FRAME_RETURN) || walk->by_frame_pointer ||
+        !(walk->registers.known & ~walk->in_memory & 1U << rule->cfa.base))
+        return false;
+    uint64_t cfa = values[rule->cfa.base] + (uint64_t)(int64_t)rule->cfa.offset;
+    uint64_t slot = cfa + (uint64_t)(int64_t)rule->return_address.offset;
+    uint64_t into = slot - memory->copy_address;
+    if (cfa <= values[arch->sp] || (cfa & (arch->word_size - 1U)) || into >= memory->copy.size ||
+        memory->copy.size - (size_t)into < arch->word_size)
+        return false;
+
+    uint32_t saved = 0;
+    for (const struct wisp_place *place = rule->registers; place < rule->registers + rule->count; place++) {
+        values[place->target] = cfa + (uint64_t)(int64_t)place->offset;
+        saved |= 1U << place->target;
+    }
+    values[arch->sp] = cfa;
+    walk->registers.known = (walk->registers.known & arch->preserved) | saved | 1U << arch->sp;
+    walk->in_memory = (walk->in_memory & arch->preserved) | saved;
+    arrive(walk, arch, slot, wisp_load(memory->copy.data + (size_t)into, arch->word_size, memory->big_endian));
+    return true;
+}
+
+__attribute__((noinline)) static bool step_by_any_rule(struct wisp_walk *walk, const struct wisp_rule *rule,
+                                                       const struct wisp_rules *rules, const struct wisp_memory *memory,
+                                                       enum wisp_ending *ending)
 {
     const struct wisp_arch *arch = walk->arch->arch;
     struct step step = {.walk = walk, .arch = arch, .rules = rules, .memory = memory};
@@ -197,12 +233,15 @@ bool wisp_step(struct wisp_walk *walk, const struct wisp_rule *rule, const struc
         return fail(&step, WISP_ENDING_NO_RULE, ending);
 
     update_registers(&step, rule, walk);
-    walk->registers.pc = word & arch->code_mask;
-    walk->frame_flags = rule->flags & WISP_RULE_SIGNAL ? 0 : WISP_FRAME_RETURN;
-    if (walk->frame_flags && (word & ~arch->code_mask & 1))
-        walk->frame_flags |= WISP_FRAME_THUMB;
+    arrive(walk, arch, is_saved ? slot : 0, word);
+    if (rule->flags & WISP_RULE_SIGNAL)
+        walk->frame_flags = 0;
     walk->by_frame_pointer = rule->flags & WISP_RULE_FRAME_POINTER;
-    walk->return_slot = is_saved ? slot : 0;
-    walk->return_word = word;
     return true;
+}
+
+bool wisp_step(struct wisp_walk *walk, const struct wisp_rule *rule, const struct wisp_rules *rules,
+               const struct wisp_memory *memory, enum wisp_ending *ending)
+{
+    return step_plainly(walk, rule, memory) || step_by_any_rule(walk, rule, rules, memory, ending);
 }
