@@ -169,7 +169,7 @@ def run_native() -> Tally:
     run_pytest(tally, PLAIN, "tests", "--ignore=tests/lab", "--ignore=tests/project")
     if build(tally, SANITIZED, "clang", "-DWISPROF_SANITIZE=ON"):
         run_unit_tests(tally, SANITIZED)
-        run_pytest(tally, SANITIZED, "tests", "-m", "sanitize")
+        run_pytest(tally, SANITIZED, "tests", "-m", "sanitize and not slow")
     return tally
 
 

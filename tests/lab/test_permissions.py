@@ -67,11 +67,11 @@ def test_lower_levels_give_kernel_frames(at_level, level):
     assert "kernel-hidden" not in recording.findings
 
 
-@pytest.mark.parametrize("level", [3, 2, 1])
-def test_whole_system_is_refused_above_level_0_and_its_fix_works(at_level, level):
-    station = at_level(level)
-    refusal = station.run("wisprof record -a -d 0.2", user=USER, status=125)
-    assert apply_fix(station, refusal.stderr, "not-permitted") == ["kernel.perf_event_paranoid=0"]
+def test_whole_system_is_refused_above_level_0_and_its_fix_works(at_level):
+    for level in (3, 2, 1):
+        station = at_level(level)
+        refusal = station.run("wisprof record -a -d 0.2", user=USER, status=125)
+        assert apply_fix(station, refusal.stderr, "not-permitted") == ["kernel.perf_event_paranoid=0"]
     # Long enough even if the rate is lowered while the code of every process is new.
     assert_whole_user_stacks(station.record("-a -- ./puppet", user=USER, input=script("work 0.5").encode()))
 

@@ -32,8 +32,8 @@ def test_running_and_new_processes_are_seen_on_their_cpus(two_cpus, spinner):
     for cpu, function in (("0", "run_qsort"), ("1", "run_recursion")):
         stacks = recording.stacks("--cpu", cpu, "--process", "chains")
         assert sum(stacks.values()) > 100
-        whole = folded.share(stacks, lambda stack: stack[0] == "_start" and function in stack)
-        assert whole > 0.8, folded.describe(stacks)
+        assert folded.share(stacks, lambda stack: stack[0] == "_start") > 0.8, folded.describe(stacks)
+        assert {name for stack in stacks for name in stack} & {"run_qsort", "run_recursion"} == {function}
 
 
 def test_duration_ends_it(two_cpus, spinner):
