@@ -215,7 +215,8 @@ static size_t choose_ring_size(const struct wisp_perf_plan *plan, unsigned cpu_c
 
 void wisp_perf_plan_gears(struct wisp_perf_plan *plan)
 {
-    uint64_t samples = WISP_MAX(expected_rate(plan->sampling) * LEAST_RING_MS / MS_PER_SECOND, LEAST_RING_SAMPLES);
+    uint64_t expected = expected_rate(plan->sampling) * LEAST_RING_MS / MS_PER_SECOND;
+    uint64_t samples = WISP_MAX(expected, LEAST_RING_SAMPLES);
     uint64_t fitting = plan->ring_size / samples / sizeof(uint64_t) * sizeof(uint64_t);
     uint32_t longest = (uint32_t)WISP_MIN(WISP_MAX(fitting, SHORTEST_COPY), LONGEST_COPY);
     bool copies = plan->layout.sample_type & PERF_SAMPLE_STACK_USER;
