@@ -133,6 +133,8 @@ static void unwind_copy(const struct view *view, const struct wisp_unwind_arch *
     bool lacks_memory = stack->ending == WISP_ENDING_COPY_ENDED || stack->ending == WISP_ENDING_NO_STACK;
     if (!lacks_memory || view->thread->process->is_loading)
         return;
+    /* Without this, a short copy would be found wanting only after the gap is filled. */
+    feedback->cut += stack->ending == WISP_ENDING_NO_STACK && !sample->in_kernel;
     fill_gap_in_stack(view->thread, &sample->memory, walk.missed_address, recorder->time);
     stack->join =
         wisp_joins_note_cut(&recorder->joins, view->thread->tid, &walk, &stack->frames.items[stack->frames.count - 1]);

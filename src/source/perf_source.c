@@ -140,6 +140,15 @@ static void end_round(struct perf_source *perf)
     }
 }
 
+static bool deliver_round(struct perf_source *perf, struct wisp_perf_merge *merge, struct wisp_buffer *round)
+{
+    if (!wisp_perf_merge_round(merge, &perf->plan.layout, round, deliver, perf))
+        return false;
+    /* With one CPU nothing can be overtaken, and a cut stack is best seen at once. */
+    round->size = 0;
+    return perf->rings.count > 1 || wisp_perf_merge_round(merge, &perf->plan.layout, round, deliver, perf);
+}
+
 static void run(struct wisp_source *source, const struct wisp_source_client *client)
 {
     struct perf_source *perf = perf_source_of(source);
@@ -154,7 +163,7 @@ static void run(struct wisp_source *source, const struct wisp_source_client *cli
         uint64_t deadline = perf->repeat_at ? perf->repeat_at : wisp_now() + LONGEST_ROUND;
         round.size = 0;
         result = wisp_queue_pop(&perf->drain.rounds, &round, deadline);
-        if (result != WISP_QUEUE_TIMEOUT && !wisp_perf_merge_round(&merge, &perf->plan.layout, &round, deliver, perf))
+        if (result != WISP_QUEUE_TIMEOUT && !deliver_round(perf, &merge, &round))
             perf->drain.out_of_memory = true;
         end_round(perf);
     }
