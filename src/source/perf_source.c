@@ -23,7 +23,7 @@ struct perf_source {
     pthread_mutex_t engaging; /* so that no change of gear comes after the stop */
     bool stopped;
     atomic_uint latest_overload;
-    atomic_bool has_braked; /* and the gearbox does not know yet */
+    atomic_uint has_braked; /* and the gearbox does not know yet. RISC-V cannot exchange a byte */
 
     /* These belong to the thread in run(). */
     const struct wisp_source_client *client;
