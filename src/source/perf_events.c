@@ -1,12 +1,15 @@
 #include "source/perf_events.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/ioctl.h>
 
 /* Above this many pairs of thread and CPU, more gears cost more descriptors than they are worth. */
 #define MAX_PLACES_WITH_GEARS 512
 /* Threads that keep coming are, by then, all made by threads that have the events. */
 #define MAX_ATTACH_PASSES 8
+/* A listing of threads can skip one when another ends meanwhile. */
+#define QUIET_ATTACH_PASSES 2
 
 struct opener {
     struct wisp_perf_events *events;
@@ -122,14 +125,17 @@ static bool attach(const struct opener *opener, struct wisp_perf_plan *plan)
     struct wisp_ids tids = {0};
     struct wisp_map seen = {0};
     bool succeeded = true;
-    size_t new_count = 1;
-    for (int pass = 0; succeeded && new_count > 0 && pass < MAX_ATTACH_PASSES && wisp_list_threads(pid, &tids);
+    int quiet = 0;
+    for (int pass = 0;
+         succeeded && quiet < QUIET_ATTACH_PASSES && pass < MAX_ATTACH_PASSES && wisp_list_threads(pid, &tids);
          pass++) {
         if (pass == 0 && tids.count * opener->rings->count > MAX_PLACES_WITH_GEARS) {
             plan->gear_count = 1;
             plan->has_economy_gear = false;
         }
+        size_t new_count = 0;
         succeeded = open_on_new_threads(opener, &tids, &seen, &new_count);
+        quiet = new_count == 0 ? quiet + 1 : 0;
         if (pass > 0 && new_count > 0)
             opener->events->may_overlap = true;
     }
@@ -190,14 +196,21 @@ static uint64_t thread_and_cpu(uint32_t tid, uint32_t cpu)
     return (uint64_t)cpu << 32 | tid;
 }
 
+/* A thread that was made while its parent's events were being opened has inherited only some gears. */
+static uint32_t source_and_gear(uint32_t source, unsigned gear)
+{
+    return source << CHAR_BIT | gear;
+}
+
 bool wisp_perf_events_is_duplicate(struct wisp_perf_events *events, const struct wisp_open_event *from, uint32_t tid,
                                    uint32_t cpu)
 {
     if (!events->may_overlap)
         return false;
-    uint32_t chosen = wisp_map_get(&events->chosen, thread_and_cpu(tid, cpu), from->source);
+    uint32_t sampler = source_and_gear(from->source, from->gear);
+    uint32_t chosen = wisp_map_get(&events->chosen, thread_and_cpu(tid, cpu), sampler);
     if (!chosen)
-        wisp_map_put(&events->chosen, thread_and_cpu(tid, cpu), from->source, from->opened_on);
+        wisp_map_put(&events->chosen, thread_and_cpu(tid, cpu), sampler, from->opened_on);
     return chosen && chosen != from->opened_on;
 }
 
@@ -208,5 +221,6 @@ void wisp_perf_events_forget_thread(struct wisp_perf_events *events, const struc
         return;
     WISP_FOR_EACH (ring, rings)
         for (uint32_t source = 1; source <= plan->sampling->event_count; source++)
-            wisp_map_remove(&events->chosen, thread_and_cpu(tid, ring->cpu), source);
+            for (unsigned gear = 0; gear <= WISP_ECONOMY_GEAR; gear++)
+                wisp_map_remove(&events->chosen, thread_and_cpu(tid, ring->cpu), source_and_gear(source, gear));
 }

@@ -19,7 +19,7 @@ struct wisp_perf_events {
     struct wisp_map by_id; /* (the kernel's id, 0) to a place in `open`, plus one */
     /* A thread that appeared during the attach may have both inherited events and its own. */
     bool may_overlap;
-    struct wisp_map chosen; /* (thread and CPU, source) to the `opened_on` whose samples count */
+    struct wisp_map chosen; /* (thread and CPU, source and gear) to the `opened_on` whose samples count */
 };
 
 /* May take gears out of the plan. Close the events even after a failure. */
