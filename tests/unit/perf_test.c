@@ -1,4 +1,5 @@
 /* perf_event's records, rings and features, with stand-ins for the kernel. */
+#include "source/perf_events.h"
 #include "source/perf_merge.h"
 #include "source/perf_ring.h"
 #include "support.h"
@@ -353,6 +354,23 @@ TEST(rings_and_copies_have_sizes_that_the_kernel_takes)
     }
 }
 
+static void a_thread_with_two_sets_of_events_counts_once_in_each_gear(void **state)
+{
+    (void)state;
+    const uint32_t parent = 10;
+    const uint32_t thread = 11;
+    struct wisp_perf_events events = {.may_overlap = true};
+    struct wisp_open_event inherited = {.opened_on = parent, .source = 1};
+    struct wisp_open_event own = {.opened_on = thread, .source = 1};
+    assert_false(wisp_perf_events_is_duplicate(&events, &inherited, thread, 0));
+    assert_true(wisp_perf_events_is_duplicate(&events, &own, thread, 0));
+
+    /* The parent had only its first gear when it made the thread. */
+    own.gear = 1;
+    assert_false(wisp_perf_events_is_duplicate(&events, &own, thread, 0));
+    wisp_perf_events_close(&events);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -365,6 +383,7 @@ int main(void)
         cmocka_unit_test(a_ring_reads_the_same_wherever_it_wraps),
         cmocka_unit_test(a_plan_uses_what_the_kernel_has_and_nothing_more),
         cmocka_unit_test(rings_and_copies_have_sizes_that_the_kernel_takes),
+        cmocka_unit_test(a_thread_with_two_sets_of_events_counts_once_in_each_gear),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
