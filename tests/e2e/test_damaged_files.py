@@ -54,11 +54,14 @@ def test_cut_file(wisprof, sound):
 
 def test_samples_on_both_sides_of_damage_are_kept(wisprof, sound):
     data = bytearray(sound.path.read_bytes())
+    # The second go can hold the last samples of the first piece of work, and they go with it.
+    first, second = (read_back(wisprof, data[:size])[0].total("work") for size in (sound.first_size, sound.second_size))
+    outside_second_go = sound.total("work") - (second - first)
     data[sound.second_size - 200] ^= 0x55
     recording, _ = read_back(wisprof, data)
     assert "damaged-file" in recording.findings
     assert recording.summary["samples"] < sound.summary["samples"]
-    assert recording.total("work") >= 0.95 * sound.total("work")
+    assert recording.total("work") >= 0.95 * outside_second_go
     assert_invents_nothing(recording, sound.stacks())
 
 

@@ -79,8 +79,10 @@ def test_kernel_frames_continue_the_user_stack(wisprof, puppet, kernel_visible):
     assert recording.json("--by", "image")["rows"][0]["image"] == "[kernel]"
     assert "kernel-hidden" not in recording.findings
     stacks = recording.stacks()
+    # How much of the time goes to the loop's clock instead depends on the machine.
+    reading = folded.share(stacks, lambda stack: "vfs_read" in stack)
     right = folded.share(stacks, lambda stack: is_whole_under_main(stack, "read_zeros") and "vfs_read" in stack)
-    assert right > 0.9, folded.describe(stacks)
+    assert reading > 0.5 and right >= 0.97 * reading, folded.describe(stacks)
 
 
 def record_generated_code(wisprof, program, code, *flags):
