@@ -34,7 +34,7 @@ static const struct wisp_option record_options[] = {
     {'F', "frequency", "HZ", "samples a second (default: 999; 32-bit: 499)"},
     {'c', "count", "COUNT", "sample once in this many events instead"},
     {STACKS, "stacks", "HOW", "auto (default), fp, raw or none"},
-    {SOURCE, "source", "NAME", "insist on pmu or clock"},
+    {SOURCE, "source", "NAME", "pmu, clock, pmu-polled, oprofilefs or ptrace"},
     {STRICT, "strict", NULL, "never let CPU time stand in for -e cycles"},
     {BUFFER_SIZE, "buffer-size", "SIZE", "the kernel's buffer for each CPU, such as 4M"},
     {REALTIME, "realtime", "PRIORITY", "run the recorder in real time, from 1 to 99"},
@@ -96,7 +96,8 @@ static bool set_process(struct wisp_target *target, const struct wisp_argument *
 static bool take_tuning(struct wisp_live_request *request, const struct wisp_argument *argument,
                         struct wisp_error *error)
 {
-    static const char *const sources[] = {WISP_SOURCE_PMU, WISP_SOURCE_CLOCK, NULL};
+    static const char *const sources[] = {WISP_SOURCE_PMU,        WISP_SOURCE_CLOCK,  WISP_SOURCE_POLLED,
+                                          WISP_SOURCE_OPROFILEFS, WISP_SOURCE_PTRACE, NULL};
     unsigned choice = 0;
     uint64_t number = 0;
     bool is_valid = true;

@@ -6,13 +6,6 @@ enum {
     CPU_LIST_SIZE = 128
 };
 
-const char *wisp_source_name_of(const struct wisp_event *event)
-{
-    if (wisp_event_needs_pmu(event))
-        return WISP_SOURCE_PMU;
-    return wisp_event_is_clock(event) ? WISP_SOURCE_CLOCK : WISP_SOURCE_KERNEL;
-}
-
 static bool runs_in_virtual_machine(void)
 {
     char text[4 * WISP_KIB];
@@ -148,7 +141,7 @@ static bool settle_event(struct wisp_event *event, bool was_asked_for, const str
         return false;
     if (is_forced(wishes, WISP_SOURCE_CLOCK) && wisp_event_is_cycles(event) && !is_binding)
         *event = wisp_event_clock_like(event);
-    if (wishes->source && !is_forced(wishes, wisp_source_name_of(event)))
+    if (wishes->source && !is_forced(wishes, wisp_source_name(&(struct wisp_sampling){0}, event)))
         return wisp_fail(error, "--source %s cannot sample %s; leave out one of the two", wishes->source, event->name);
     if (wisp_event_is_cycles(event))
         return settle_cycles(event, !is_binding && !wishes->source, may_see_kernel, findings, error);
@@ -169,9 +162,23 @@ static void drop_repeats(struct wisp_sampling *sampling)
     sampling->event_count = kept;
 }
 
+static bool force(struct wisp_sampling *sampling, enum wisp_mechanism mechanism, struct wisp_error *error)
+{
+    sampling->mechanism = mechanism;
+    sampling->may_see_kernel = mechanism != WISP_BY_PTRACE;
+    return sampling->event_count > 0 ||
+           wisp_event_parse("cpu-clock", &sampling->events[sampling->event_count++], error);
+}
+
 bool wisp_choose_sampling(struct wisp_sampling *sampling, const struct wisp_wishes *wishes,
                           struct wisp_findings *findings, struct wisp_error *error)
 {
+    if (is_forced(wishes, WISP_SOURCE_PTRACE))
+        return force(sampling, WISP_BY_PTRACE, error);
+    if (is_forced(wishes, WISP_SOURCE_OPROFILEFS))
+        return force(sampling, WISP_BY_OPROFILEFS, error);
+    if (is_forced(wishes, WISP_SOURCE_POLLED))
+        return force(sampling, WISP_BY_POLLING, error);
     if (!wisp_perf_check_access(sampling->target.kind == WISP_TARGET_SYSTEM, &sampling->may_see_kernel, error))
         return false;
     bool was_asked_for = sampling->event_count > 0;

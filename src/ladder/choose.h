@@ -4,12 +4,8 @@
 #include "pmu/trial.h"
 #include "source/source.h"
 
-#define WISP_SOURCE_PMU "pmu"
-#define WISP_SOURCE_CLOCK "clock"
-#define WISP_SOURCE_KERNEL "software" /* events that the kernel itself counts, such as page faults */
-
 struct wisp_wishes {
-    const char *source; /* WISP_SOURCE_PMU or WISP_SOURCE_CLOCK to force one; NULL to leave the choice open */
+    const char *source; /* the name of a rung to force it; NULL to leave the choice open */
     bool strict;        /* nothing may stand in for an event that was asked for */
 };
 
@@ -22,5 +18,3 @@ bool wisp_choose_sampling(struct wisp_sampling *sampling, const struct wisp_wish
 
 /* Whether a trial shows that cycles can be sampled; if not, the finding says why. */
 bool wisp_judge_cycles(const struct wisp_cycle_trial *trial, bool excludes_kernel, struct wisp_finding *finding);
-
-const char *wisp_source_name_of(const struct wisp_event *event);

@@ -55,7 +55,7 @@ struct wisp_live *wisp_live_open(const struct wisp_live_request *request, struct
     struct wisp_sampling *sampling = &live->request.sampling;
     if ((!request->realtime_priority || become_realtime(request->realtime_priority, error)) &&
         wisp_choose_sampling(sampling, &request->wishes, &live->findings, error))
-        live->source = wisp_perf_source_open(sampling, &live->findings, error);
+        live->source = wisp_source_open(sampling, &live->findings, error);
     if (live->source)
         return live;
     wisp_live_close(live);
@@ -101,7 +101,7 @@ static void describe_run(struct wisp_live *live, bool has_monotonic_time, uint64
         struct wisp_event_entry entry = {event->name,
                                          wisp_event_is_clock(event) ? WISP_UNIT_NANOSECONDS : WISP_UNIT_EVENTS};
         struct wisp_source_entry source = {.event = wisp_writer_event(writer, &entry),
-                                           .name = wisp_source_name_of(event),
+                                           .name = wisp_source_name(sampling, event),
                                            .measured = event->name,
                                            .period = sampling->period,
                                            .frequency = sampling->frequency};

@@ -1,4 +1,6 @@
 /* The perf_event source: it ties plan, rings, events and drain together, and changes gear as the gearbox says. */
+#include "source/perf_source.h"
+
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
@@ -246,4 +248,12 @@ struct wisp_source *wisp_perf_source_open(struct wisp_sampling *sampling, struct
         return &perf->source;
     close_source(&perf->source);
     return NULL;
+}
+
+bool wisp_perf_copies_stacks(void)
+{
+    struct wisp_sampling sampling = {.frequency = 1, .stacks = WISP_STACKS_AUTO};
+    struct wisp_perf_plan plan;
+    wisp_perf_plan(&plan, &sampling, kernel_arch(), 1, wisp_perf_probe_kernel, &(struct wisp_findings){0});
+    return plan.features & WISP_PERF_STACK_COPIES;
 }

@@ -26,16 +26,38 @@ enum wisp_stack_mode {
 /* As --stacks spells them; ends with NULL. */
 extern const char *const wisp_stack_mode_names[WISP_STACK_MODE_COUNT + 1];
 
+/* The ladder's rungs, as --source, recordings and reports spell them. */
+#define WISP_SOURCE_PMU "pmu"
+#define WISP_SOURCE_CLOCK "clock"
+#define WISP_SOURCE_POLLED "pmu-polled"
+#define WISP_SOURCE_OPROFILEFS "oprofilefs"
+#define WISP_SOURCE_PTRACE "ptrace"
+#define WISP_SOURCE_KERNEL "software" /* events that the kernel itself counts, such as page faults */
+
+/* What takes the samples. */
+enum wisp_mechanism {
+    WISP_BY_PERF_EVENT, /* each event interrupts by itself */
+    WISP_BY_POLLING,    /* perf_event's clock interrupts, and reads the events' counters */
+    WISP_BY_OPROFILEFS,
+    WISP_BY_PTRACE, /* its one event is the CPU clock */
+};
+
 /* What to sample, and how. Samples of the event at index n have the source id n + 1. */
 struct wisp_sampling {
     struct wisp_target target;
+    enum wisp_mechanism mechanism;
     struct wisp_event events[WISP_MAX_EVENTS];
     size_t event_count;
     uint64_t frequency, period; /* one is 0 */
     enum wisp_stack_mode stacks;
     size_t buffer_size; /* for each CPU; 0 lets the source choose */
     bool may_see_kernel;
+    bool may_step_down;      /* the clock may take over from cycles that stop giving samples */
+    bool filters_afterwards; /* the counters cannot leave out a mode, so samples in the other one are dropped */
 };
+
+/* The rung that samples one of its events. */
+const char *wisp_source_name(const struct wisp_sampling *sampling, const struct wisp_event *event);
 
 /* How unwinding went since the last round, for a source that can adapt. */
 struct wisp_feedback {
@@ -95,5 +117,5 @@ struct wisp_source {
 };
 
 /* Lowers the rate or the kind of stacks in `sampling` if it must, with a finding. NULL on failure. */
-struct wisp_source *wisp_perf_source_open(struct wisp_sampling *sampling, struct wisp_findings *findings,
-                                          struct wisp_error *error);
+struct wisp_source *wisp_source_open(struct wisp_sampling *sampling, struct wisp_findings *findings,
+                                     struct wisp_error *error);
