@@ -97,20 +97,25 @@ static void note_core_bounds(struct wisp_kernel_part *core, const char *name, ui
         core->end = WISP_MAX(core->end, address);
 }
 
+/* ARM's marks of code and data, and the padding before a function, which can be half of all lines. */
+static bool is_no_function(const char *name)
+{
+    return name[0] == '$' || wisp_starts_with(name, "__pfx_") || wisp_starts_with(name, "__cfi_");
+}
+
 /* A line reads "address type name", and after a tab "[module]". False when out of memory. */
 static bool add_line(struct wisp_kernel *kernel, struct waiting *waiting, char *line)
 {
-    char *rest = NULL;
-    uint64_t address = strtoull(line, &rest, 16);
-    if (address == 0 || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
+    char *rest = strchr(line, ' ');
+    if (!rest || !rest[1] || rest[2] != ' ' || is_no_function(rest + 3))
+        return true;
+    uint64_t address = strtoull(line, NULL, 16);
+    if (address == 0)
         return true;
     char *name = rest + 3;
     size_t length = strcspn(name, "\t\n");
     bool in_module = name[length] == '\t';
     name[length] = '\0';
-    /* ARM's marks of code and data, and the padding before a function, are no functions. */
-    if (name[0] == '$' || wisp_starts_with(name, "__pfx_"))
-        return true;
     if (name[0] == '_' && !in_module)
         note_core_bounds(&kernel->core, name, address);
     if (!strchr("tTwW", rest[1]))

@@ -179,10 +179,28 @@ static void end_round(void *context, struct wisp_feedback *feedback)
     wisp_recorder_end_round(live->recorder, feedback);
 }
 
+static void report(void *context, const struct wisp_finding *finding)
+{
+    struct wisp_live *live = context;
+    wisp_recorder_finding(live->recorder, finding);
+}
+
+static void step_down(void *context, uint32_t source)
+{
+    struct wisp_live *live = context;
+    const struct wisp_sampling *sampling = &live->request.sampling;
+    wisp_recorder_stand_in(live->recorder, &(struct wisp_source_entry){.event = source,
+                                                                       .name = WISP_SOURCE_CLOCK,
+                                                                       .measured = "cpu-clock",
+                                                                       .from = wisp_now() - live->started_at,
+                                                                       .period = sampling->period,
+                                                                       .frequency = sampling->frequency});
+}
+
 static void *run(void *argument)
 {
     struct wisp_live *live = argument;
-    struct wisp_source_client client = {wisp_recorder_sink(live->recorder), end_round, live};
+    struct wisp_source_client client = {wisp_recorder_sink(live->recorder), end_round, report, step_down, live};
     live->source->operations->run(live->source, &client);
     publish(live);
     return NULL;

@@ -24,6 +24,7 @@ enum wisp_message_kind {
     WISP_MESSAGE_LOSS,         /* a struct wisp_loss */
     WISP_MESSAGE_PROGRESS,     /* a struct wisp_progress */
     WISP_MESSAGE_FINDING,      /* a struct wisp_finding */
+    WISP_MESSAGE_STAND_IN,     /* a struct wisp_source_entry, whose strings outlive the recorder */
     WISP_MESSAGE_PROPERTY,     /* a key and a value, each with its NUL */
     WISP_MESSAGE_RETIRE,       /* a pointer to an image that no later message uses */
     WISP_MESSAGE_NEXT_SEGMENT, /* nothing; all lanes start afresh */
@@ -40,7 +41,7 @@ struct wisp_sample_message {
     uint32_t join; /* a serial, or 0 */
     uint16_t shared_frames, new_frames;
     uint8_t lane, ending;
-    bool has_snapshot;
+    bool has_snapshot, stands_in;
 };
 
 struct wisp_thread_message {

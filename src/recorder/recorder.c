@@ -141,6 +141,11 @@ void wisp_recorder_finding(struct wisp_recorder *recorder, const struct wisp_fin
     wisp_outbox_put(&recorder->outbox, WISP_MESSAGE_FINDING, finding, sizeof(*finding));
 }
 
+void wisp_recorder_stand_in(struct wisp_recorder *recorder, const struct wisp_source_entry *source)
+{
+    wisp_outbox_put(&recorder->outbox, WISP_MESSAGE_STAND_IN, source, sizeof(*source));
+}
+
 void wisp_recorder_property(struct wisp_recorder *recorder, const char *key, const char *value)
 {
     wisp_outbox_property(&recorder->outbox, key, value);

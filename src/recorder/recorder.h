@@ -41,6 +41,8 @@ struct wisp_raw_sink wisp_recorder_sink(struct wisp_recorder *recorder);
 void wisp_recorder_end_round(struct wisp_recorder *recorder, struct wisp_feedback *feedback);
 
 void wisp_recorder_finding(struct wisp_recorder *recorder, const struct wisp_finding *finding);
+/* Adds the source of the samples that stand in for an event. Its strings must last until the finish. */
+void wisp_recorder_stand_in(struct wisp_recorder *recorder, const struct wisp_source_entry *source);
 void wisp_recorder_property(struct wisp_recorder *recorder, const char *key, const char *value);
 void wisp_recorder_progress(struct wisp_recorder *recorder, const struct wisp_progress *progress);
 const struct wisp_tally *wisp_recorder_tally(const struct wisp_recorder *recorder);

@@ -3,6 +3,7 @@
 #include "base/queue.h"
 #include "recorder/message.h"
 #include "recorder/naming.h"
+#include "source/source.h"
 
 #define MAX_QUEUED_BYTES (sizeof(void *) == 4 ? 2 * WISP_MIB : 128 * WISP_MIB)
 /* Twice this, and the delays of the threads before, stay under a second. */
@@ -22,7 +23,8 @@ struct wisp_scribe {
     struct wisp_writer *writer;
     struct wisp_namer namer;
     struct lane lanes[WISP_LANE_COUNT];
-    struct wisp_map joins; /* (serial, 0) to the id in this segment */
+    struct wisp_map joins;                   /* (serial, 0) to the id in this segment */
+    uint32_t stand_ins[WISP_MAX_EVENTS + 1]; /* by the id of the source that each replaces */
     uint64_t sync_interval, synced_at;
 };
 
@@ -67,7 +69,7 @@ static void write_sample(struct wisp_scribe *scribe, const uint8_t *body)
         .time = message->time,
         .weight = message->weight,
         .count = 1,
-        .source = message->source,
+        .source = message->stands_in ? scribe->stand_ins[message->source] : message->source,
         .thread = lane->thread,
         .cpu = message->cpu,
         .stack = stack,
@@ -105,6 +107,11 @@ static void write_mapping(struct wisp_scribe *scribe, const struct wisp_mapping_
     wisp_writer_mapping(scribe->writer, &note);
 }
 
+static void write_stand_in(struct wisp_scribe *scribe, const struct wisp_source_entry *source)
+{
+    scribe->stand_ins[source->event] = wisp_writer_source(scribe->writer, source);
+}
+
 static void next_segment(struct wisp_scribe *scribe)
 {
     wisp_writer_next_segment(scribe->writer);
@@ -135,6 +142,9 @@ static void take_message(struct wisp_scribe *scribe, enum wisp_message_kind kind
         break;
     case WISP_MESSAGE_FINDING:
         wisp_writer_finding(scribe->writer, body);
+        break;
+    case WISP_MESSAGE_STAND_IN:
+        write_stand_in(scribe, body);
         break;
     case WISP_MESSAGE_PROPERTY:
         wisp_writer_property(scribe->writer, body, (const char *)body + strlen(body) + 1);

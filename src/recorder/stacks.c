@@ -1,10 +1,7 @@
 #include "base/text.h"
 #include "recorder/state.h"
+#include "source/stack_gap.h"
 
-#define LONGEST_COPY (64 * WISP_KIB)
-#define SMALLEST_PAGE (4 * WISP_KIB)
-/* A 32-bit ARM kernel copies in bursts, and leaves out the whole of the one that faults. */
-#define LONGEST_COPY_BURST 64U
 #define GAP_FILL_INTERVAL (10 * WISP_NS_PER_MS)
 
 enum {
@@ -93,24 +90,14 @@ struct stack {
     uint32_t join;
 };
 
-/*
- * The kernel's copy stops at a page that the program never touched, as in a big array that it uses only in part.
- * Reading such a page once maps the shared page of zeros there, at no cost in memory, and later copies go through.
- */
 static void fill_gap_in_stack(struct wisp_thread *thread, const struct wisp_memory *memory, uint64_t missed_address,
                               uint64_t time)
 {
-    uint64_t end = memory->copy_address + memory->copy.size;
-    uint64_t gap = (end + LONGEST_COPY_BURST) / SMALLEST_PAGE * SMALLEST_PAGE;
-    /* Where calls push nothing, the stack pointer itself can lie in such a page. */
-    bool stopped_at_page = gap >= end || memory->copy.size == 0;
-    if (!stopped_at_page || missed_address - memory->copy_address >= LONGEST_COPY || time < thread->next_gap_fill)
+    uint64_t gap = wisp_stack_gap(memory);
+    if (!gap || missed_address - memory->copy_address >= WISP_LONGEST_COPY || time < thread->next_gap_fill)
         return;
     thread->next_gap_fill = time + GAP_FILL_INTERVAL;
-    uint8_t byte = 0;
-    for (uint64_t page = gap; page < memory->copy_address + LONGEST_COPY; page += SMALLEST_PAGE)
-        if (wisp_read_process_memory(thread->tid, page, &byte, sizeof(byte)) == 0)
-            break;
+    wisp_fill_stack_gap(thread->tid, memory, gap);
 }
 
 static void unwind_copy(const struct view *view, const struct wisp_unwind_arch *arch,
@@ -238,6 +225,7 @@ void wisp_recorder_record_sample(struct wisp_recorder *recorder, struct wisp_thr
         .cpu = event->cpu,
         .join = stack.join,
         .ending = (uint8_t)stack.ending,
+        .stands_in = sample->stands_in,
     };
     wisp_outbox_sample(&recorder->outbox, &message, thread, &stack.frames, keeps_snapshot ? &snapshot : NULL);
 }

@@ -9,6 +9,7 @@
 
 struct wisp_raw_sample {
     uint32_t source; /* an id from the recorder */
+    bool stands_in;  /* the clock took it, in place of that source */
     uint64_t weight;
     uint64_t ip;
     bool in_kernel;

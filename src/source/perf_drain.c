@@ -5,6 +5,8 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
+#include "source/stack_gap.h"
+
 #define MAX_QUEUED_BYTES (sizeof(void *) == 4 ? 3 * WISP_MIB : 64 * WISP_MIB)
 
 #define FULL_ROUND_SIZE (192 * WISP_KIB)
@@ -18,14 +20,34 @@ enum {
 
 void wisp_drain_init(struct wisp_drain *drain, struct wisp_rings *rings, const struct wisp_perf_layout *layout)
 {
-    *drain = (struct wisp_drain){.rings = rings, .layout = layout, .stop_fd = -1};
+    drain->rings = rings;
+    drain->layout = layout;
+    drain->stop_fd = -1;
     wisp_queue_init(&drain->rounds, MAX_QUEUED_BYTES);
+}
+
+/*
+ * The recorder fills gaps too, but a new program's come just while it is stalled on that program's code. Only a main
+ * thread is tried here, since nothing that could block a read lies above the top of its stack.
+ */
+static void fill_gap_early(struct wisp_drain *drain, struct wisp_bytes sample)
+{
+    const struct wisp_perf_record *record = &drain->record;
+    if (sample.size == 0 || !wisp_perf_record_decode(drain->layout, sample, &drain->record) ||
+        record->event.tid != record->event.pid)
+        return;
+    uint64_t gap = wisp_stack_gap(&record->sample.memory);
+    struct wisp_tried_gap *tried = &drain->tried_gaps[record->event.pid % WISP_TRIED_GAPS];
+    if (!gap || (tried->pid == record->event.pid && tried->gap == gap))
+        return;
+    *tried = (struct wisp_tried_gap){gap, record->event.pid};
+    wisp_fill_stack_gap(record->event.pid, &record->sample.memory, gap);
 }
 
 static void read_rings(struct wisp_drain *drain, struct wisp_buffer *round)
 {
     WISP_FOR_EACH (ring, drain->rings)
-        wisp_ring_read(ring, drain->layout, round);
+        fill_gap_early(drain, wisp_ring_read(ring, drain->layout, round));
 }
 
 static void queue_round(struct wisp_drain *drain, struct wisp_buffer *round)

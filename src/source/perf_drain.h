@@ -6,6 +6,15 @@
 #include "base/queue.h"
 #include "source/perf_ring.h"
 
+enum {
+    WISP_TRIED_GAPS = 64
+};
+
+struct wisp_tried_gap {
+    uint64_t gap;
+    uint32_t pid;
+};
+
 struct wisp_drain {
     struct wisp_rings *rings;
     const struct wisp_perf_layout *layout;
@@ -20,8 +29,11 @@ struct wisp_drain {
     void (*on_backlog)(void *context);
     void *context;
     bool has_backlog;
+    struct wisp_tried_gap tried_gaps[WISP_TRIED_GAPS];
+    struct wisp_perf_record record;
 };
 
+/* Takes a zeroed struct. */
 void wisp_drain_init(struct wisp_drain *drain, struct wisp_rings *rings, const struct wisp_perf_layout *layout);
 /* False with errno. */
 bool wisp_drain_start(struct wisp_drain *drain);

@@ -23,5 +23,11 @@ struct wisp_gearbox {
     unsigned relapses;
 };
 
+/* A new program may need longer copies than all before it. */
+static inline void wisp_gearbox_note_exec(struct wisp_gearbox *gearbox)
+{
+    gearbox->stacks = 0;
+}
+
 unsigned wisp_gearbox_choose(struct wisp_gearbox *gearbox, const struct wisp_perf_plan *plan,
                              const struct wisp_feedback *feedback, const struct wisp_load *load);

@@ -125,7 +125,7 @@ static bool read_shortened(const struct wisp_ring *ring, const struct wisp_perf_
     return true;
 }
 
-void wisp_ring_read(struct wisp_ring *ring, const struct wisp_perf_layout *layout, struct wisp_buffer *out)
+struct wisp_bytes wisp_ring_read(struct wisp_ring *ring, const struct wisp_perf_layout *layout, struct wisp_buffer *out)
 {
     volatile struct perf_event_mmap_page *control = ring->control;
     /* On a 32-bit machine the halves are read apart. Only the low one matters, and the kernel wraps the rest alike. */
@@ -134,16 +134,22 @@ void wisp_ring_read(struct wisp_ring *ring, const struct wisp_perf_layout *layou
     uint32_t tail = (uint32_t)control->data_tail;
     uint32_t waiting = (uint32_t)head - tail;
     if (waiting == 0)
-        return;
+        return (struct wisp_bytes){0};
 
     size_t largest = 0;
+    size_t short_from = 0;
+    size_t short_to = 0;
     for (uint32_t done = 0; done < waiting;) {
         struct perf_event_header header;
         copy_out(ring, tail + done, &header, sizeof(header));
         if (header.size < sizeof(header) || header.size > waiting - done)
             break;
         bool has_copy = header.type == PERF_RECORD_SAMPLE && (layout->sample_type & PERF_SAMPLE_STACK_USER);
-        if (!has_copy || !read_shortened(ring, layout, tail + done, header, out)) {
+        size_t from = out->size;
+        if (has_copy && read_shortened(ring, layout, tail + done, header, out)) {
+            short_from = from;
+            short_to = out->size;
+        } else {
             void *bytes = wisp_buffer_extend(out, header.size);
             if (bytes)
                 copy_out(ring, tail + done, bytes, header.size);
@@ -154,6 +160,8 @@ void wisp_ring_read(struct wisp_ring *ring, const struct wisp_perf_layout *layou
     ring->may_hide_loss = (uint32_t)control->data_head - tail + 2 * largest >= ring->size;
     atomic_thread_fence(memory_order_seq_cst);
     control->data_tail = head;
+    return short_to > short_from ? (struct wisp_bytes){out->data + short_from, short_to - short_from}
+                                 : (struct wisp_bytes){0};
 }
 
 void wisp_ring_reveal_loss(struct wisp_ring *ring)

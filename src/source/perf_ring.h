@@ -27,7 +27,11 @@ bool wisp_rings_open(struct wisp_rings *rings, struct wisp_perf_plan *plan, cons
                      struct wisp_error *error);
 void wisp_rings_close(struct wisp_rings *rings);
 
-/* Moves the ring's records to the end of `out`, without the unused part of each stack copy. */
-void wisp_ring_read(struct wisp_ring *ring, const struct wisp_perf_layout *layout, struct wisp_buffer *out);
+/*
+ * Moves the ring's records to the end of `out`, without the unused part of each stack copy. Returns the last sample
+ * among them whose copy stopped early, if any, which is valid until `out` changes.
+ */
+struct wisp_bytes wisp_ring_read(struct wisp_ring *ring, const struct wisp_perf_layout *layout,
+                                 struct wisp_buffer *out);
 /* Makes the kernel write what it has dropped. It moves the calling thread to the ring's CPU for good. */
 void wisp_ring_reveal_loss(struct wisp_ring *ring);

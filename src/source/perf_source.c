@@ -83,6 +83,14 @@ static bool start(struct wisp_source *source, const struct wisp_raw_sink *sink, 
     return true;
 }
 
+/* At once, since the recorder is about to stall on the new program's code. */
+static void note_exec(struct perf_source *perf)
+{
+    wisp_gearbox_note_exec(&perf->gearbox);
+    if (perf->gear != WISP_FIRST_GEAR && !perf->gearbox.overload)
+        change_gear(perf, WISP_FIRST_GEAR);
+}
+
 static void deliver(void *context, struct wisp_bytes bytes)
 {
     struct perf_source *perf = context;
@@ -104,6 +112,8 @@ static void deliver(void *context, struct wisp_bytes bytes)
             perf->repeat_at = wisp_now() + REPEAT_DELAY;
     } else if (event->kind == WISP_RAW_THROTTLE) {
         event->lost.source = from ? from->source : 0;
+    } else if (event->kind == WISP_RAW_NAME && event->name.by_exec) {
+        note_exec(perf);
     } else if (event->kind == WISP_RAW_EXIT) {
         wisp_perf_events_forget_thread(&perf->events, &perf->plan, &perf->rings, event->tid);
     }

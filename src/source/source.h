@@ -71,6 +71,10 @@ struct wisp_source_client {
     struct wisp_raw_sink sink;
     /* Called after each batch of events, and every now and then when none come. */
     void (*end_round)(void *context, struct wisp_feedback *feedback);
+    /* Stores a finding that arose during the run. */
+    void (*report)(void *context, const struct wisp_finding *finding);
+    /* Says that the clock samples this event from now on. Its samples have `stands_in` set. */
+    void (*step_down)(void *context, uint32_t source);
     void *context;
 };
 

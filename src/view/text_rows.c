@@ -27,6 +27,14 @@ static void print_measure(FILE *out, const struct wisp_selection *selection)
     }
 }
 
+static void print_stand_ins(FILE *out, const struct wisp_selection *selection)
+{
+    const char *event = selection->profile->events.items[selection->event].name;
+    WISP_FOR_EACH (source, &selection->profile->sources)
+        if (source->event == selection->event && source->from > 0 && strcmp(source->measured, event) != 0)
+            fprintf(out, "From %s on, CPU time stands in for that event\n", wisp_format_duration(source->from).text);
+}
+
 static void print_other_events(FILE *out, const struct wisp_selection *selection)
 {
     const struct wisp_profile *profile = selection->profile;
@@ -64,6 +72,7 @@ void wisp_print_description(const struct wisp_page *page, const struct wisp_sele
     if (profile->throttled)
         fprintf(out, "; throttled %s times", wisp_format_count(profile->throttled).text);
     fputc('\n', out);
+    print_stand_ins(out, selection);
     print_other_events(out, selection);
 }
 
