@@ -18,6 +18,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/Flags.cmake)
 include(cmake/Parts.cmake)
+include(cmake/EventTables.cmake)
 
 find_package(Threads REQUIRED)
 
@@ -25,7 +26,7 @@ find_package(Threads REQUIRED)
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
 list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c ${WISPROF_UNUSED_SOURCES})
 
-add_library(wisprof_core STATIC ${core_sources})
+add_library(wisprof_core STATIC ${core_sources} ${WISPROF_EVENT_DATA})
 target_include_directories(wisprof_core PUBLIC src)
 target_compile_definitions(wisprof_core PUBLIC WISPROF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(wisprof_core PUBLIC Threads::Threads ${WISPROF_LIBRARIES})

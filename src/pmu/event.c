@@ -1,127 +1,108 @@
 #include "pmu/event.h"
 
-#include <ctype.h>
 #include <linux/perf_event.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/text.h"
+#include "pmu/generic.h"
 
-#define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
-#define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
-#define CACHE(cache, operation, result)                                                         \
-    PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_OP_##operation << 8 | \
-                            PERF_COUNT_HW_CACHE_RESULT_##result << 16
-
-static const struct generic_event {
-    const char *name, *alias;
-    uint32_t type, config;
-} generic_events[] = {
-    {"cycles", "cpu-cycles", HARDWARE(CPU_CYCLES)},
-    {"instructions", NULL, HARDWARE(INSTRUCTIONS)},
-    {"cache-references", NULL, HARDWARE(CACHE_REFERENCES)},
-    {"cache-misses", NULL, HARDWARE(CACHE_MISSES)},
-    {"branches", "branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS)},
-    {"branch-misses", NULL, HARDWARE(BRANCH_MISSES)},
-    {"bus-cycles", NULL, HARDWARE(BUS_CYCLES)},
-    {"ref-cycles", NULL, HARDWARE(REF_CPU_CYCLES)},
-    {"stalled-cycles-frontend", NULL, HARDWARE(STALLED_CYCLES_FRONTEND)},
-    {"stalled-cycles-backend", NULL, HARDWARE(STALLED_CYCLES_BACKEND)},
-    {"L1-dcache-loads", NULL, CACHE(L1D, READ, ACCESS)},
-    {"L1-dcache-load-misses", NULL, CACHE(L1D, READ, MISS)},
-    {"L1-dcache-stores", NULL, CACHE(L1D, WRITE, ACCESS)},
-    {"L1-dcache-store-misses", NULL, CACHE(L1D, WRITE, MISS)},
-    {"L1-icache-loads", NULL, CACHE(L1I, READ, ACCESS)},
-    {"L1-icache-load-misses", NULL, CACHE(L1I, READ, MISS)},
-    {"LLC-loads", NULL, CACHE(LL, READ, ACCESS)},
-    {"LLC-load-misses", NULL, CACHE(LL, READ, MISS)},
-    {"dTLB-load-misses", NULL, CACHE(DTLB, READ, MISS)},
-    {"iTLB-load-misses", NULL, CACHE(ITLB, READ, MISS)},
-    {"cpu-clock", NULL, SOFTWARE(CPU_CLOCK)},
-    {"task-clock", NULL, SOFTWARE(TASK_CLOCK)},
-    {"page-faults", "faults", SOFTWARE(PAGE_FAULTS)},
-    {"minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN)},
-    {"major-faults", NULL, SOFTWARE(PAGE_FAULTS_MAJ)},
-    {"context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES)},
-    {"cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS)},
-    {"alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS)},
-    {"emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS)},
+enum {
+    /* On Intel's hybrid parts, a generic event names its PMU in the upper half of config. */
+    PMU_TYPE_SHIFT = 32,
+    IMPLEMENTER_MARVELL = 0x56,
+    MIDR_IMPLEMENTER_SHIFT = 24,
 };
 
-static const struct generic_event *find_generic(const char *name)
+static bool is_generic_hardware(const struct wisp_event *event)
 {
-    for (size_t i = 0; i < WISP_COUNT_OF(generic_events); i++) {
-        const struct generic_event *event = &generic_events[i];
-        if (strcasecmp(name, event->name) == 0 || (event->alias && strcasecmp(name, event->alias) == 0))
-            return event;
+    return event->type == PERF_TYPE_HARDWARE || event->type == PERF_TYPE_HW_CACHE;
+}
+
+/* Armada's device trees call the PJ4B a Cortex-A9, whose driver would count its event 0x68 for instructions. */
+static bool is_pj4_driven_as_a9(const struct wisp_cpu_pmu *pmu)
+{
+    return strcasestr(pmu->name, "cortex") && strcasestr(pmu->name, "a9") &&
+           wisp_cores_here()->items[0].midr >> MIDR_IMPLEMENTER_SHIFT == IMPLEMENTER_MARVELL;
+}
+
+/* ARM kernels of any age offer a generic event to each PMU in turn, and the one that covers the CPU takes it. */
+static bool localise_generic(const struct wisp_cpu_pmu *pmu, struct wisp_event *local)
+{
+    if (wisp_starts_with(pmu->name, "cpu_")) {
+        local->config |= (uint64_t)pmu->type << PMU_TYPE_SHIFT;
+    } else if (!wisp_event_is_cycles(local) && is_pj4_driven_as_a9(pmu)) {
+        struct wisp_table_event own;
+        if (!wisp_event_on_model(local, &wisp_cores_here()->items[0].model, &own))
+            return false;
+        local->type = PERF_TYPE_RAW;
+        local->config = own.code;
     }
-    return NULL;
-}
-
-static bool parse_raw(const char *name, uint64_t *config)
-{
-    if (tolower((unsigned char)name[0]) != 'r' || !isxdigit((unsigned char)name[1]))
-        return false;
-    char *end = NULL;
-    errno = 0;
-    *config = strtoull(name + 1, &end, 16);
-    return *end == '\0' && errno == 0;
-}
-
-static bool fail_unknown(const char *name, struct wisp_error *error)
-{
-    struct wisp_suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < WISP_COUNT_OF(generic_events); i++)
-        wisp_suggest(&suggestion, generic_events[i].name);
-    if (suggestion.best)
-        return wisp_fail(error, "unknown event '%s'; did you mean '%s'?", name, suggestion.best);
-    return wisp_fail(
-        error, "unknown event '%s'; try cycles, instructions, cpu-clock, page-faults or a number such as r57", name);
-}
-
-static void set_name(struct wisp_event *event, const char *name)
-{
-    const char *modifier = event->user_only ? ":u" : "";
-    snprintf(event->name, sizeof(event->name), "%.60s%s", name, event->kernel_only ? ":k" : modifier);
-}
-
-bool wisp_event_parse(const char *text, struct wisp_event *event, struct wisp_error *error)
-{
-    char name[WISP_EVENT_NAME_SIZE];
-    wisp_copy_text(name, sizeof(name), text);
-    char *colon = strchr(name, ':');
-    const char *modifiers = colon ? colon + 1 : "";
-    if (colon)
-        *colon = '\0';
-
-    bool user = strpbrk(modifiers, "uU");
-    bool kernel = strpbrk(modifiers, "kK");
-    *event = (struct wisp_event){.type = PERF_TYPE_RAW, .user_only = user && !kernel, .kernel_only = kernel && !user};
-    const struct generic_event *generic = find_generic(name);
-    if (generic) {
-        event->type = generic->type;
-        event->config = generic->config;
-    } else if (strlen(text) >= sizeof(name) || !parse_raw(name, &event->config)) {
-        return fail_unknown(name, error);
-    }
-    if (modifiers[strspn(modifiers, "uUkK")] != '\0')
-        return wisp_fail(error, "unknown modifier in '%s'; use :u for user code or :k for the kernel", text);
-    set_name(event, generic ? generic->name : name);
     return true;
 }
 
-struct wisp_event wisp_event_clock_like(const struct wisp_event *like)
+static bool localise_named(const struct wisp_event *event, unsigned cpu, struct wisp_event *local)
 {
-    struct wisp_event clock = *like;
-    clock.type = PERF_TYPE_SOFTWARE;
-    clock.config = PERF_COUNT_SW_CPU_CLOCK;
-    set_name(&clock, "cpu-clock");
-    return clock;
+    const struct wisp_cores *cores = wisp_cores_here();
+    const struct wisp_core *core = wisp_core_of(cores, cpu);
+    if (!core || !(event->cores >> (core - cores->items) & 1))
+        return false;
+    local->cores = 0;
+    local->config = event->configs[core - cores->items];
+    if (*core->pmu.name && wisp_cpu_pmus_here()->count > 1)
+        local->type = core->pmu.type;
+    return true;
+}
+
+bool wisp_event_for_cpu(const struct wisp_event *event, unsigned cpu, struct wisp_event *local)
+{
+    *local = *event;
+    if (event->cores)
+        return localise_named(event, cpu, local);
+    if (!is_generic_hardware(event) && event->type != PERF_TYPE_RAW)
+        return true;
+    const struct wisp_cpu_pmus *pmus = wisp_cpu_pmus_here();
+    const struct wisp_cpu_pmu *pmu = wisp_cpu_pmu_of(pmus, cpu);
+    if (pmu && is_generic_hardware(event))
+        return localise_generic(pmu, local);
+    if (pmu && pmus->count > 1 && wisp_cpu_set_has(&pmu->cpus, cpu))
+        local->type = pmu->type;
+    return true;
+}
+
+bool wisp_event_witness(unsigned cpu, unsigned choice, struct wisp_event *witness)
+{
+    static const char *const names[] = {"instructions", "branches"};
+    struct wisp_event generic;
+    struct wisp_error ignored;
+    return choice < WISP_COUNT_OF(names) && wisp_event_parse(names[choice], &generic, &ignored) &&
+           wisp_event_for_cpu(&generic, cpu, witness);
+}
+
+bool wisp_event_on_model(const struct wisp_event *event, const struct wisp_core_model *model,
+                         struct wisp_table_event *own)
+{
+    if (event->cores) {
+        char name[WISP_EVENT_NAME_SIZE];
+        wisp_copy_text(name, strcspn(event->name, ":") + 1, event->name);
+        return wisp_model_find_event(model, name, own);
+    }
+    if (event->type == PERF_TYPE_RAW) {
+        uint32_t code = (uint32_t)event->config;
+        if (!wisp_model_find_code(model, code, own))
+            *own = (struct wisp_table_event){"", "", "", code, code};
+        return code == event->config;
+    }
+    const struct wisp_generic_event *generic = wisp_generic_event_of(event->type, event->config);
+    if (!generic || !wisp_generic_event_on_model(generic, model, own))
+        return false;
+    if (wisp_event_is_cycles(event))
+        own->oprofile_code = wisp_model_oprofile_cycles(model);
+    return true;
 }
 
 bool wisp_event_is_cycles(const struct wisp_event *event)
 {
-    return event->type == PERF_TYPE_HARDWARE && event->config == PERF_COUNT_HW_CPU_CYCLES;
+    return event->type == PERF_TYPE_HARDWARE && (uint32_t)event->config == PERF_COUNT_HW_CPU_CYCLES;
 }
 
 bool wisp_event_is_clock(const struct wisp_event *event)

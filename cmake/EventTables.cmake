@@ -1,0 +1,46 @@
+# Compiles data/events/*.tsv into a C file, with no tool but CMake. Sets WISPROF_EVENT_DATA to its path.
+# src/pmu/table_data.h describes the result.
+
+# The rows of a file as one C string, in which each of a row's `columns` fields ends in a NUL.
+function(wisprof_rows_as_c path columns result)
+    file(READ ${path} text)
+    string(REPLACE "\r" "" text "\n${text}\n")
+    string(REGEX REPLACE "\n#[^\n]*" "" text "${text}")
+    if(text MATCHES "[][;\"\\\\]")
+        message(FATAL_ERROR "${path}: a field may hold no bracket, semicolon, quote or backslash")
+    endif()
+    string(REGEX MATCHALL "[^\n]+" rows "${text}")
+    set(code "")
+    foreach(row IN LISTS rows)
+        string(REGEX MATCHALL "\t" tabs "\t${row}")
+        list(LENGTH tabs fields)
+        if(fields GREATER columns)
+            message(FATAL_ERROR "${path}: more than ${columns} fields in: ${row}")
+        endif()
+        math(EXPR missing "${columns} - ${fields}")
+        string(REPEAT "\t" ${missing} padding)
+        string(REPLACE "\t" "\\000" row "${row}${padding}\t")
+        string(APPEND code "    \"${row}\"\n")
+    endforeach()
+    set(${result} "${code}" PARENT_SCOPE)
+endfunction()
+
+function(wisprof_write_event_data output)
+    set(folder ${PROJECT_SOURCE_DIR}/data/events)
+    file(GLOB lists CONFIGURE_DEPENDS ${folder}/lists/*.tsv)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/cores.tsv ${lists})
+
+    wisprof_rows_as_c(${folder}/cores.tsv 5 rows)
+    set(code "#include \"pmu/table_data.h\"\n\nconst char wisp_core_rows[] =\n${rows};\n\n")
+    string(APPEND code "const struct wisp_event_list wisp_event_lists[] = {\n")
+    foreach(path IN LISTS lists)
+        get_filename_component(name ${path} NAME_WE)
+        wisprof_rows_as_c(${path} 4 rows)
+        string(APPEND code "{\"${name}\",\n${rows}},\n")
+    endforeach()
+    file(WRITE ${output}.new "${code}{0, 0}};\n")
+    configure_file(${output}.new ${output} COPYONLY) # keeps the time of an unchanged file
+endfunction()
+
+set(WISPROF_EVENT_DATA ${PROJECT_BINARY_DIR}/event_data.c)
+wisprof_write_event_data(${WISPROF_EVENT_DATA})
