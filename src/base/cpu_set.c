@@ -82,3 +82,11 @@ void wisp_cpu_set_online(struct wisp_cpu_set *set)
     for (long cpu = 0; cpu < WISP_MAX(count, 1); cpu++)
         wisp_cpu_set_add(set, (unsigned)cpu);
 }
+
+void wisp_cpu_set_present(struct wisp_cpu_set *set)
+{
+    char text[4 * WISP_KIB];
+    wisp_cpu_set_online(set);
+    if (wisp_read_text("/sys/devices/system/cpu/present", text, sizeof(text)))
+        wisp_cpu_set_parse(set, text);
+}

@@ -20,3 +20,5 @@ bool wisp_cpu_set_parse(struct wisp_cpu_set *set, const char *text);
 void wisp_cpu_set_format(const struct wisp_cpu_set *set, char *text, size_t size);
 /* The CPUs that are online now. */
 void wisp_cpu_set_online(struct wisp_cpu_set *set);
+/* Those too that could come online. */
+void wisp_cpu_set_present(struct wisp_cpu_set *set);

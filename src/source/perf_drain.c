@@ -9,6 +9,9 @@
 
 #define MAX_QUEUED_BYTES (sizeof(void *) == 4 ? 3 * WISP_MIB : 64 * WISP_MIB)
 
+/* Where one process had a gap, the next may too: without an access flag in hardware, each forked child has. */
+#define ALERT_AFTER_GAP (100 * WISP_NS_PER_MS)
+
 #define FULL_ROUND_SIZE (192 * WISP_KIB)
 
 /* Old kernels' wake-ups cannot be relied on, and a slow event never fills a quarter of a ring. */
@@ -41,7 +44,8 @@ static void fill_gap_early(struct wisp_drain *drain, struct wisp_bytes sample)
     if (!gap || (tried->pid == record->event.pid && tried->gap == gap))
         return;
     *tried = (struct wisp_tried_gap){gap, record->event.pid};
-    wisp_fill_stack_gap(record->event.pid, &record->sample.memory, gap);
+    if (wisp_fill_stack_gap(record->event.pid, &record->sample.memory, gap))
+        drain->alert_until = wisp_now() + ALERT_AFTER_GAP;
 }
 
 static void read_rings(struct wisp_drain *drain, struct wisp_buffer *round)
@@ -81,7 +85,8 @@ static void drain_until_stopped(struct wisp_drain *drain, struct pollfd *watched
     bool reader_holds_records = false; /* it keeps a round back until the next one comes, even an empty one */
     for (bool has_room = true; !watched[0].revents;) {
         uint64_t before = now;
-        poll(watched, has_room ? 1 + drain->rings->count : 1, drain->hurry ? HURRIED_POLL_MS : POLL_MS);
+        poll(watched, has_room ? 1 + drain->rings->count : 1,
+             drain->hurry || now < drain->alert_until ? HURRIED_POLL_MS : POLL_MS);
         now = wisp_now();
         note_delay(drain, now - before);
         /* Without room the records stay in the rings, where the kernel counts what it has to drop. */
@@ -93,7 +98,7 @@ static void drain_until_stopped(struct wisp_drain *drain, struct pollfd *watched
         read_rings(drain, &round);
         /* Waking the reader costs more than unwinding a few samples. */
         bool is_due = drain->hurry || round.size >= FULL_ROUND_SIZE || now - queued_at >= POLL_MS * WISP_NS_PER_MS;
-        if (is_due && (round.size > 0 || round.failed || reader_holds_records)) {
+        if (is_due && (round.size > 0 || round.failed || reader_holds_records || drain->insists)) {
             reader_holds_records = round.size > 0;
             queue_round(drain, &round);
             queued_at = now;
@@ -132,6 +137,11 @@ bool wisp_drain_start(struct wisp_drain *drain)
 unsigned wisp_drain_backlog_percent(struct wisp_drain *drain)
 {
     return (unsigned)((MAX_QUEUED_BYTES - wisp_queue_room(&drain->rounds)) / (MAX_QUEUED_BYTES / 100));
+}
+
+bool wisp_drain_is_caught_up(struct wisp_drain *drain)
+{
+    return wisp_queue_room(&drain->rounds) == MAX_QUEUED_BYTES;
 }
 
 static void reveal_losses(struct wisp_drain *drain)

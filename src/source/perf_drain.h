@@ -22,7 +22,8 @@ struct wisp_drain {
     pthread_t thread;
     bool running;
     int stop_fd;
-    atomic_bool hurry; /* set by the reader of the rounds, to have them come more often */
+    atomic_bool hurry;   /* set by the reader of the rounds, to have them come more often */
+    atomic_bool insists; /* likewise, to have them come even when they are empty */
     atomic_bool was_held_up, out_of_memory;
     atomic_uint longest_delay_ms;
     /* If set, the drain's thread calls it each time that the backlog grows to WISP_OVERLOADED_BACKLOG_PERCENT. */
@@ -30,6 +31,7 @@ struct wisp_drain {
     void *context;
     bool has_backlog;
     struct wisp_tried_gap tried_gaps[WISP_TRIED_GAPS];
+    uint64_t alert_until;
     struct wisp_perf_record record;
 };
 
@@ -39,6 +41,7 @@ void wisp_drain_init(struct wisp_drain *drain, struct wisp_rings *rings, const s
 bool wisp_drain_start(struct wisp_drain *drain);
 /* How full the queue is. */
 unsigned wisp_drain_backlog_percent(struct wisp_drain *drain);
+bool wisp_drain_is_caught_up(struct wisp_drain *drain);
 /* Queues what is left in the rings and closes the queue. Call it from the thread that opened the rings. */
 void wisp_drain_stop(struct wisp_drain *drain);
 void wisp_drain_destroy(struct wisp_drain *drain);

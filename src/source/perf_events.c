@@ -25,19 +25,21 @@ enum opened {
 };
 
 struct reading {
-    uint64_t count, id;
+    struct wisp_perf_reading value;
+    uint64_t id;
 };
 
-static void explain_refusal(const struct opener *opener, const struct wisp_event *event, unsigned cpu)
+void wisp_perf_explain_refusal(const struct wisp_perf_plan *plan, const struct wisp_event *event, unsigned cpu,
+                               struct wisp_error *error)
 {
-    const struct wisp_target *target = &opener->plan->sampling->target;
-    struct wisp_finding *finding = &opener->error->finding;
+    const struct wisp_target *target = &plan->sampling->target;
+    struct wisp_finding *finding = &error->finding;
     if ((errno == EACCES || errno == EPERM) && !event && target->kind == WISP_TARGET_PROCESS) {
         wisp_finding_init(finding, WISP_NOT_PERMITTED,
                           "process %" PRIu32 " belongs to another user, or has made itself untraceable", target->pid);
         wisp_finding_set_fix(finding, "run wisprof with sudo");
     } else if (errno == EMFILE || errno == ENFILE) {
-        wisp_fail(opener->error, "too many threads: each needs descriptors for each CPU; raise ulimit -n, or use -a");
+        wisp_fail(error, "too many threads: each needs descriptors for each CPU; raise ulimit -n, or use -a");
     } else if (event && errno == EBUSY) {
         wisp_finding_init(finding, WISP_COUNTER_BUSY, "another program holds the counters of CPU %u", cpu);
         wisp_finding_set_consequence(finding, "nothing was recorded");
@@ -45,8 +47,29 @@ static void explain_refusal(const struct opener *opener, const struct wisp_event
         wisp_finding_init(finding, WISP_EVENT_UNSUPPORTED, "CPU %u cannot sample %s (%s)", cpu, event->name,
                           strerror(errno));
     } else {
-        wisp_fail_errno(opener->error, "cannot follow the target on CPU %u", cpu);
+        wisp_fail_errno(error, "cannot follow the target on CPU %u", cpu);
     }
+}
+
+/* Gives `event` a descriptor and an id. False with errno. */
+static bool open_descriptor(const struct wisp_perf_plan *plan, const struct wisp_ring *ring,
+                            struct wisp_open_event *event)
+{
+    struct wisp_event local;
+    if (event->source && !wisp_event_for_cpu(&plan->sampling->events[event->source - 1], ring->cpu, &local)) {
+        errno = ENOENT;
+        return false;
+    }
+    struct perf_event_attr attributes =
+        event->source ? wisp_perf_sampler_attributes(plan, &local, event->gear) : wisp_perf_tracker_attributes(plan);
+    WISP_SCOPED_FD fd = wisp_perf_open(&attributes, (int)event->opened_on, (int)ring->cpu);
+    struct reading reading;
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+        wisp_read_fully(fd, &reading, sizeof(reading)) != sizeof(reading))
+        return false;
+    event->fd = wisp_take_fd(&fd);
+    event->id = reading.id;
+    return true;
 }
 
 /* `event` is NULL for the tracker. */
@@ -55,50 +78,55 @@ static enum opened open_event(const struct opener *opener, const struct wisp_eve
 {
     const struct wisp_perf_plan *plan = opener->plan;
     struct wisp_perf_events *events = opener->events;
-    struct perf_event_attr attributes =
-        event ? wisp_perf_sampler_attributes(plan, event, gear) : wisp_perf_tracker_attributes(plan);
-    WISP_SCOPED_FD fd = wisp_perf_open(&attributes, tid, (int)ring->cpu);
-    struct reading reading;
-    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
-        wisp_read_fully(fd, &reading, sizeof(reading)) != sizeof(reading)) {
+    struct wisp_open_event opened = {.fd = -1,
+                                     .opened_on = (uint32_t)tid,
+                                     .ring = (uint16_t)(ring - opener->rings->items),
+                                     .source = event ? (uint8_t)(event - plan->sampling->events + 1) : 0,
+                                     .gear = (uint8_t)gear,
+                                     .has_standby = event && wisp_perf_has_standby(plan, event)};
+    if (!open_descriptor(plan, ring, &opened)) {
         if (errno == ESRCH)
             return THREAD_GONE;
-        explain_refusal(opener, event, ring->cpu);
-        return FAILED;
+        if (!ring->was_offline && errno != ENODEV) {
+            wisp_perf_explain_refusal(plan, event, ring->cpu, opener->error);
+            return FAILED;
+        }
     }
-
-    uint8_t source = event ? (uint8_t)(event - plan->sampling->events + 1) : 0;
     if (!WISP_RESERVE(&events->open, events->open.count + 1) ||
-        !wisp_map_put(&events->by_id, reading.id, 0, (uint32_t)events->open.count + 1)) {
+        (opened.fd >= 0 && !wisp_map_put(&events->by_id, opened.id, 0, (uint32_t)events->open.count + 1))) {
+        wisp_drop_fd(&opened.fd);
         wisp_fail_memory(opener->error);
         return FAILED;
     }
-    events->open.items[events->open.count++] =
-        (struct wisp_open_event){wisp_take_fd(&fd), (uint32_t)tid, source, (uint8_t)gear};
+    events->open.items[events->open.count++] = opened;
     return OPENED;
 }
 
-static enum opened open_gear(const struct opener *opener, unsigned gear, int tid, const struct wisp_ring *ring)
+static bool has_gear(const struct wisp_perf_plan *plan, const struct wisp_event *event, unsigned gear)
+{
+    if (plan->sampling->mechanism == WISP_BY_POLLING ||
+        (wisp_gear_is_standby(gear) && !wisp_perf_has_standby(plan, event)))
+        return false;
+    return wisp_gear_divisor(gear) > 1 ? plan->has_economy_gear : gear < plan->gear_count || gear == WISP_STANDBY_GEAR;
+}
+
+static enum opened open_on_ring(const struct opener *opener, int tid, const struct wisp_ring *ring)
 {
     const struct wisp_sampling *sampling = opener->plan->sampling;
-    enum opened result = OPENED;
-    for (size_t i = 0; i < sampling->event_count && result == OPENED; i++)
-        result = open_event(opener, &sampling->events[i], gear, tid, ring);
+    enum opened result = open_event(opener, NULL, WISP_FIRST_GEAR, tid, ring);
+    for (unsigned gear = 0; gear < WISP_NO_GEAR; gear++)
+        for (size_t i = 0; i < sampling->event_count && result == OPENED; i++)
+            if (has_gear(opener->plan, &sampling->events[i], gear))
+                result = open_event(opener, &sampling->events[i], gear, tid, ring);
     return result;
 }
 
 static enum opened open_on_thread(const struct opener *opener, int tid)
 {
     enum opened result = OPENED;
-    WISP_FOR_EACH (ring, opener->rings) {
-        result = open_event(opener, NULL, WISP_FIRST_GEAR, tid, ring);
-        for (unsigned gear = 0; gear < opener->plan->gear_count && result == OPENED; gear++)
-            result = open_gear(opener, gear, tid, ring);
-        if (opener->plan->has_economy_gear && result == OPENED)
-            result = open_gear(opener, WISP_ECONOMY_GEAR, tid, ring);
-        if (result != OPENED)
-            break;
-    }
+    opener->events->first_threads++;
+    for (size_t i = 0; i < opener->rings->count && result == OPENED; i++)
+        result = open_on_ring(opener, tid, &opener->rings->items[i]);
     return result;
 }
 
@@ -166,23 +194,64 @@ void wisp_perf_events_close(struct wisp_perf_events *events)
     wisp_map_free(&events->chosen);
 }
 
+bool wisp_perf_events_reopen(struct wisp_perf_events *events, const struct wisp_perf_plan *plan,
+                             const struct wisp_rings *rings, size_t ring)
+{
+    bool is_open = false;
+    WISP_FOR_EACH (event, &events->open) {
+        if (event->ring != ring)
+            continue;
+        if (event->fd >= 0)
+            wisp_map_remove(&events->by_id, event->id, 0);
+        wisp_drop_fd(&event->fd);
+        if (open_descriptor(plan, &rings->items[ring], event))
+            is_open = wisp_map_put(&events->by_id, event->id, 0, (uint32_t)(event - events->open.items) + 1) || is_open;
+    }
+    return is_open;
+}
+
+bool wisp_perf_events_is_in_gear(const struct wisp_perf_events *events, const struct wisp_open_event *event,
+                                 unsigned gear)
+{
+    if (!event->has_standby || !events->has_stepped_down || gear == WISP_NO_GEAR)
+        return event->gear == gear;
+    return event->gear == (gear == WISP_ECONOMY_GEAR ? WISP_STANDBY_ECONOMY_GEAR : WISP_STANDBY_GEAR);
+}
+
 void wisp_perf_events_engage(const struct wisp_perf_events *events, unsigned gear)
 {
     /* A thread's gears for one CPU lie side by side, so it is in two of them, or in none, only for a moment. */
     WISP_FOR_EACH (event, &events->open)
-        if (event->source)
-            ioctl(event->fd, event->gear == gear ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        if (event->source && event->fd >= 0)
+            ioctl(event->fd,
+                  wisp_perf_events_is_in_gear(events, event, gear) ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static void add_reading(const struct wisp_open_event *event, struct wisp_perf_reading *sum)
+{
+    struct reading reading;
+    if (event->fd < 0 || read(event->fd, &reading, sizeof(reading)) != sizeof(reading))
+        return;
+    sum->count += reading.value.count;
+    sum->time_running += reading.value.time_running;
 }
 
 uint64_t wisp_perf_events_cpu_time(const struct wisp_perf_events *events)
 {
-    uint64_t total = 0;
-    WISP_FOR_EACH (event, &events->open) {
-        struct reading reading;
-        if (!event->source && read(event->fd, &reading, sizeof(reading)) == sizeof(reading))
-            total += reading.count;
-    }
-    return total;
+    struct wisp_perf_reading sum = {0};
+    WISP_FOR_EACH (event, &events->open)
+        if (!event->source)
+            add_reading(event, &sum);
+    return sum.count;
+}
+
+struct wisp_perf_reading wisp_perf_events_read(const struct wisp_perf_events *events, unsigned source, size_t ring)
+{
+    struct wisp_perf_reading sum = {0};
+    WISP_FOR_EACH (event, &events->open)
+        if (event->source == source && event->ring == ring && !wisp_gear_is_standby(event->gear))
+            add_reading(event, &sum);
+    return sum;
 }
 
 const struct wisp_open_event *wisp_perf_events_find(const struct wisp_perf_events *events, uint64_t id)
@@ -221,6 +290,6 @@ void wisp_perf_events_forget_thread(struct wisp_perf_events *events, const struc
         return;
     WISP_FOR_EACH (ring, rings)
         for (uint32_t source = 1; source <= plan->sampling->event_count; source++)
-            for (unsigned gear = 0; gear <= WISP_ECONOMY_GEAR; gear++)
+            for (unsigned gear = 0; gear < WISP_NO_GEAR; gear++)
                 wisp_map_remove(&events->chosen, thread_and_cpu(tid, ring->cpu), source_and_gear(source, gear));
 }

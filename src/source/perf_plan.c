@@ -1,6 +1,6 @@
 #include "source/perf_plan.h"
 
-#include <inttypes.h>
+#include "source/rate.h"
 
 #define IS_SMALL_MACHINE (sizeof(void *) == 4)
 
@@ -19,7 +19,6 @@
 #define LEAST_RING_MS 7U
 #define LEAST_RING_SAMPLES 4U
 
-#define SHORTEST_CLOCK_PERIOD 10000U /* the kernel's, in nanoseconds */
 /* The rate to plan for when a period of some event other than the clock is given. */
 #define ASSUMED_RATE 4000U
 /* Fewer samples than this cost too little for a lower rate to help. */
@@ -37,6 +36,21 @@ static bool wants_copies(const struct wisp_sampling *sampling)
 static bool has(const struct wisp_perf_plan *plan, enum wisp_perf_feature feature)
 {
     return plan->features & feature;
+}
+
+static bool is_polled(const struct wisp_perf_plan *plan)
+{
+    return plan->sampling->mechanism == WISP_BY_POLLING;
+}
+
+bool wisp_perf_has_standby(const struct wisp_perf_plan *plan, const struct wisp_event *event)
+{
+    return plan->sampling->may_step_down && !is_polled(plan) && wisp_event_is_cycles(event);
+}
+
+bool wisp_perf_is_other_mode(const struct wisp_event *event, bool in_kernel)
+{
+    return in_kernel ? event->user_only : event->kernel_only;
 }
 
 /* All events share one layout, so that any record can be read without first finding its event. */
@@ -59,7 +73,9 @@ static struct perf_event_attr common_attributes(const struct wisp_perf_plan *pla
     struct perf_event_attr attributes = wisp_perf_attributes(event, plan->sampling->may_see_kernel);
     attributes.sample_type =
         sample_type(plan) & ~(uint64_t)(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
-    attributes.read_format = PERF_FORMAT_ID;
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID;
+    if (plan->sampling->filters_afterwards && wisp_event_needs_pmu(event))
+        attributes.exclude_user = attributes.exclude_kernel = false;
     attributes.sample_id_all = has(plan, WISP_PERF_TIME_ON_ALL);
     attributes.use_clockid = has(plan, WISP_PERF_MONOTONIC_TIME);
     attributes.clockid = attributes.use_clockid ? CLOCK_MONOTONIC : 0;
@@ -92,36 +108,48 @@ struct perf_event_attr wisp_perf_tracker_attributes(const struct wisp_perf_plan 
     return attributes;
 }
 
-static unsigned rate_divisor(unsigned gear)
-{
-    return gear == WISP_ECONOMY_GEAR ? WISP_ECONOMY_DIVISOR : 1;
-}
-
 uint64_t wisp_perf_gear_period(const struct wisp_perf_plan *plan, unsigned gear)
 {
-    return plan->sampling->period * rate_divisor(gear);
+    return plan->sampling->period * wisp_gear_divisor(gear);
 }
 
 struct perf_event_attr wisp_perf_sampler_attributes(const struct wisp_perf_plan *plan, const struct wisp_event *event,
                                                     unsigned gear)
 {
     const struct wisp_sampling *sampling = plan->sampling;
-    struct perf_event_attr attributes = common_attributes(plan, event);
+    struct wisp_event sampled = wisp_gear_is_standby(gear) ? wisp_event_clock_like(event) : *event;
+    struct perf_event_attr attributes = common_attributes(plan, &sampled);
     follow_target(plan, gear == WISP_FIRST_GEAR, &attributes);
     attributes.sample_type = sample_type(plan);
     attributes.freq = sampling->frequency != 0;
     attributes.sample_period =
-        sampling->frequency ? sampling->frequency / rate_divisor(gear) : wisp_perf_gear_period(plan, gear);
+        sampling->frequency ? sampling->frequency / wisp_gear_divisor(gear) : wisp_perf_gear_period(plan, gear);
 
     bool copies = attributes.sample_type & PERF_SAMPLE_STACK_USER;
     if (copies) {
         attributes.sample_regs_user = plan->layout.kernel_arch->perf_mask;
-        attributes.sample_stack_user = plan->copy_sizes[gear == WISP_ECONOMY_GEAR ? WISP_FIRST_GEAR : gear];
+        attributes.sample_stack_user = plan->copy_sizes[gear < WISP_MAX_GEARS ? gear : WISP_FIRST_GEAR];
     }
     if (has(plan, WISP_PERF_CHAIN_FILTERS)) {
         attributes.exclude_callchain_user = copies;
         attributes.exclude_callchain_kernel = attributes.exclude_kernel;
     }
+    return attributes;
+}
+
+struct perf_event_attr wisp_perf_poller_attributes(const struct wisp_perf_plan *plan)
+{
+    struct perf_event_attr attributes = wisp_perf_sampler_attributes(plan, &cpu_clock, WISP_FIRST_GEAR);
+    attributes.sample_type |= PERF_SAMPLE_READ;
+    attributes.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID;
+    attributes.inherit = attributes.enable_on_exec = false; /* before Linux 6.12 no inherited event reads a group */
+    return attributes;
+}
+
+struct perf_event_attr wisp_perf_polled_attributes(const struct wisp_perf_plan *plan, const struct wisp_event *event)
+{
+    struct perf_event_attr attributes = common_attributes(plan, event);
+    attributes.disabled = false; /* it follows its leader */
     return attributes;
 }
 
@@ -152,38 +180,11 @@ static void negotiate(struct wisp_perf_plan *plan, unsigned wanted, wisp_perf_pr
     plan->features = features;
 }
 
-static bool samples_a_clock(const struct wisp_sampling *sampling)
-{
-    for (size_t i = 0; i < sampling->event_count; i++)
-        if (wisp_event_is_clock(&sampling->events[i]))
-            return true;
-    return false;
-}
-
-static void limit_rate(struct wisp_sampling *sampling, struct wisp_findings *findings)
-{
-    long limit = wisp_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0);
-    struct wisp_finding finding;
-    if (limit > 0 && sampling->frequency > (uint64_t)limit) {
-        wisp_finding_init(&finding, WISP_THROTTLED, "%" PRIu64 " Hz is more than the kernel allows",
-                          sampling->frequency);
-        wisp_finding_set_consequence(&finding, "this profile is sampled at %ld Hz", limit);
-        sampling->frequency = (uint64_t)limit;
-    } else if (sampling->period && sampling->period < SHORTEST_CLOCK_PERIOD && samples_a_clock(sampling)) {
-        wisp_finding_init(&finding, WISP_THROTTLED, "the clock cannot tick every %" PRIu64 " ns", sampling->period);
-        wisp_finding_set_consequence(&finding, "this profile has a period of %u", SHORTEST_CLOCK_PERIOD);
-        wisp_finding_set_fix(&finding, "give a higher -c, or a rate with -F");
-        sampling->period = SHORTEST_CLOCK_PERIOD;
-    } else {
-        return;
-    }
-    wisp_finding_set_subject(&finding, "rate");
-    wisp_findings_add(findings, &finding);
-}
-
 /* Samples a second on one CPU, of all events together. */
 static uint64_t expected_rate(const struct wisp_sampling *sampling)
 {
+    if (sampling->mechanism == WISP_BY_POLLING)
+        return sampling->frequency;
     uint64_t rate = 0;
     for (size_t i = 0; i < sampling->event_count; i++) {
         if (sampling->frequency)
@@ -221,7 +222,7 @@ void wisp_perf_plan_gears(struct wisp_perf_plan *plan)
     uint32_t longest = (uint32_t)WISP_MIN(WISP_MAX(fitting, SHORTEST_COPY), LONGEST_COPY);
     bool copies = plan->layout.sample_type & PERF_SAMPLE_STACK_USER;
     plan->copy_sizes[WISP_FIRST_GEAR] = copies ? longest : 0;
-    for (plan->gear_count = 1; copies && plan->gear_count < WISP_MAX_GEARS; plan->gear_count++) {
+    for (plan->gear_count = 1; copies && !is_polled(plan) && plan->gear_count < WISP_MAX_GEARS; plan->gear_count++) {
         uint32_t half = (plan->copy_sizes[plan->gear_count - 1] / 2 + WORD - 1) / WORD * WORD;
         if (half < SHORT_COPY)
             break;
@@ -246,7 +247,7 @@ static void note_missing_copies(const struct wisp_arch *kernel_arch, struct wisp
 void wisp_perf_plan(struct wisp_perf_plan *plan, struct wisp_sampling *sampling, const struct wisp_arch *kernel_arch,
                     unsigned cpu_count, wisp_perf_probe *probe, struct wisp_findings *findings)
 {
-    limit_rate(sampling, findings);
+    wisp_limit_rate(sampling, wisp_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0), findings);
     *plan =
         (struct wisp_perf_plan){.sampling = sampling, .layout.kernel_arch = kernel_arch, .copy_sizes = {SHORT_COPY}};
     negotiate(plan, WISP_PERF_ALL_FEATURES & ~(kernel_arch ? 0U : WISP_PERF_STACK_COPIES), probe);
@@ -255,10 +256,14 @@ void wisp_perf_plan(struct wisp_perf_plan *plan, struct wisp_sampling *sampling,
         sampling->stacks = WISP_STACKS_FP;
     }
     plan->layout.sample_type = sample_type(plan);
+    if (is_polled(plan)) {
+        plan->layout.sample_type |= PERF_SAMPLE_READ;
+        plan->layout.read_size = wisp_perf_group_size(1 + sampling->event_count);
+    }
     plan->layout.period = sampling->period;
     plan->layout.sample_id_all = has(plan, WISP_PERF_TIME_ON_ALL);
     plan->layout.big_endian = WISP_HOST_IS_BIG_ENDIAN;
-    plan->has_economy_gear = expected_rate(sampling) >= LOWEST_RATE_WITH_ECONOMY;
+    plan->has_economy_gear = !is_polled(plan) && expected_rate(sampling) >= LOWEST_RATE_WITH_ECONOMY;
     plan->ring_size = choose_ring_size(plan, cpu_count);
     wisp_perf_plan_gears(plan);
 }

@@ -18,12 +18,15 @@ enum wisp_perf_feature {
 /*
  * An inherited event cannot be changed, so each event is opened once for each gear, and one gear at a time is enabled.
  * The first takes the longest copy of the stack that the ring allows. Each later one takes half as much, which lets the
- * ring bridge a longer delay. The economy gear stands apart: it takes the longest copy, at a lower rate.
+ * ring bridge a longer delay. The economy gear stands apart: it takes the longest copy, at a lower rate. The two
+ * standby gears are the first and the economy gear with the clock in place of cycles.
  */
 enum {
     WISP_FIRST_GEAR = 0,
     WISP_MAX_GEARS = 3,
     WISP_ECONOMY_GEAR = WISP_MAX_GEARS,
+    WISP_STANDBY_GEAR,
+    WISP_STANDBY_ECONOMY_GEAR,
     WISP_NO_GEAR
 };
 
@@ -50,8 +53,27 @@ void wisp_perf_plan_gears(struct wisp_perf_plan *plan);
 /* The events between two samples, where the rate is given as a period. */
 uint64_t wisp_perf_gear_period(const struct wisp_perf_plan *plan, unsigned gear);
 
+static inline bool wisp_gear_is_standby(unsigned gear)
+{
+    return gear == WISP_STANDBY_GEAR || gear == WISP_STANDBY_ECONOMY_GEAR;
+}
+
+/* By how much a gear lowers the rate. */
+static inline unsigned wisp_gear_divisor(unsigned gear)
+{
+    return gear == WISP_ECONOMY_GEAR || gear == WISP_STANDBY_ECONOMY_GEAR ? WISP_ECONOMY_DIVISOR : 1;
+}
+
+/* Whether the clock stands by for this event. */
+bool wisp_perf_has_standby(const struct wisp_perf_plan *plan, const struct wisp_event *event);
+/* Whether a sample taken in this mode is one that the event's :u or :k leaves out. */
+bool wisp_perf_is_other_mode(const struct wisp_event *event, bool in_kernel);
+
 /* For the event that owns a ring; the one that follows mappings, names and CPU time; and those that sample. */
 struct perf_event_attr wisp_perf_ring_attributes(const struct wisp_perf_plan *plan);
 struct perf_event_attr wisp_perf_tracker_attributes(const struct wisp_perf_plan *plan);
 struct perf_event_attr wisp_perf_sampler_attributes(const struct wisp_perf_plan *plan, const struct wisp_event *event,
                                                     unsigned gear);
+/* For the clock that leads a polled group, and for the counters that it reads. */
+struct perf_event_attr wisp_perf_poller_attributes(const struct wisp_perf_plan *plan);
+struct perf_event_attr wisp_perf_polled_attributes(const struct wisp_perf_plan *plan, const struct wisp_event *event);

@@ -14,7 +14,7 @@ static size_t size_of_fields(const struct wisp_perf_layout *layout, uint64_t fie
 
 size_t wisp_perf_sample_fixed_size(const struct wisp_perf_layout *layout)
 {
-    return WISP_PERF_HEADER_SIZE + size_of_fields(layout, FIXED_FIELDS);
+    return WISP_PERF_HEADER_SIZE + size_of_fields(layout, FIXED_FIELDS) + layout->read_size;
 }
 
 static uint64_t take_field(struct wisp_cursor *cursor, const struct wisp_perf_layout *layout, uint64_t field)
@@ -142,6 +142,7 @@ static void decode_sample(const struct wisp_perf_layout *layout, struct wisp_cur
     take_field(cursor, layout, PERF_SAMPLE_STREAM_ID);
     record->event.cpu = take_cpu(cursor, layout);
     sample->weight = layout->sample_type & PERF_SAMPLE_PERIOD ? wisp_take_u64(cursor) : layout->period;
+    record->counters = wisp_take_bytes(cursor, layout->read_size);
     if (layout->sample_type & PERF_SAMPLE_CALLCHAIN)
         decode_chain(cursor, record);
     if (layout->sample_type & PERF_SAMPLE_REGS_USER)

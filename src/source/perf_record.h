@@ -16,6 +16,7 @@ struct wisp_perf_layout {
     uint64_t sample_type;
     uint64_t period;                     /* a sample's weight, where it carries none */
     const struct wisp_arch *kernel_arch; /* whose perf_mask was asked for, if registers were */
+    size_t read_size;                    /* of the counters that a sample carries */
     bool sample_id_all;
     bool big_endian;
 };
@@ -23,10 +24,17 @@ struct wisp_perf_layout {
 /* A decoded record. `event` points into the struct and into the record's bytes. */
 struct wisp_perf_record {
     struct wisp_raw_event event;
-    uint64_t id; /* of the perf event that it comes from */
+    uint64_t id;                /* of the perf event that it comes from */
+    struct wisp_bytes counters; /* layout.read_size bytes */
     struct wisp_raw_sample sample;
     uint64_t chain[WISP_PERF_MAX_RECORD_SIZE / sizeof(uint64_t)];
 };
+
+/* A group reads as the number of its events, then the count and the id of each. */
+static inline size_t wisp_perf_group_size(size_t event_count)
+{
+    return (1 + 2 * event_count) * sizeof(uint64_t);
+}
 
 /* The time of a whole record; 0 if it has none. */
 uint64_t wisp_perf_record_time(const struct wisp_perf_layout *layout, struct wisp_bytes bytes);

@@ -31,13 +31,26 @@ static bool open_ring(struct wisp_ring *ring, const struct wisp_perf_plan *plan)
     return true;
 }
 
+static void close_ring(struct wisp_ring *ring)
+{
+    if (ring->control)
+        munmap(ring->control, page_size() + ring->size);
+    wisp_drop_fd(&ring->fd);
+}
+
 static bool open_all(struct wisp_rings *rings, const struct wisp_perf_plan *plan, const struct wisp_cpu_set *cpus)
 {
+    struct wisp_cpu_set online;
+    wisp_cpu_set_online(&online);
     for (unsigned cpu = 0; cpu < WISP_MAX_CPUS; cpu++) {
         if (!wisp_cpu_set_has(cpus, cpu))
             continue;
-        if (!WISP_PUSH(rings, (struct wisp_ring){.fd = -1, .cpu = cpu}) ||
-            !open_ring(&rings->items[rings->count - 1], plan))
+        struct wisp_ring ring = {.fd = -1, .cpu = cpu, .was_offline = !wisp_cpu_set_has(&online, cpu)};
+        if (open_ring(&ring, plan) && WISP_PUSH(rings, ring))
+            continue;
+        bool can_do_without = ring.fd < 0 && ring.was_offline;
+        close_ring(&ring);
+        if (!can_do_without)
             return false;
     }
     return true;
@@ -67,11 +80,8 @@ bool wisp_rings_open(struct wisp_rings *rings, struct wisp_perf_plan *plan, cons
 
 void wisp_rings_close(struct wisp_rings *rings)
 {
-    WISP_FOR_EACH (ring, rings) {
-        if (ring->control)
-            munmap(ring->control, page_size() + ring->size);
-        wisp_drop_fd(&ring->fd);
-    }
+    WISP_FOR_EACH (ring, rings)
+        close_ring(ring);
     WISP_FREE_VECTOR(rings);
 }
 

@@ -1,6 +1,6 @@
 /*
- * The kernel's ring buffers, one for each CPU. Each belongs to an idle event on the recorder itself, so that it
- * outlives any thread of the target; the target's events write into it.
+ * The kernel's ring buffers, one for each CPU, even one that is offline for now. Each belongs to an idle event on the
+ * recorder itself, so that it outlives any thread of the target; the target's events write into it.
  */
 #pragma once
 
@@ -14,6 +14,7 @@ struct wisp_ring {
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     size_t size;
+    bool was_offline;   /* when the ring was made */
     bool may_hide_loss; /* it was full, and the kernel says what it dropped only with the next record */
 };
 

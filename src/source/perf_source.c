@@ -1,4 +1,4 @@
-/* The perf_event source: it ties plan, rings, events and drain together, and changes gear as the gearbox says. */
+/* The perf_event source: it ties plan, rings, events and drain together, and acts as the gearbox and the watch say. */
 #include "source/perf_source.h"
 
 #include <sys/resource.h>
@@ -9,6 +9,8 @@
 #include "source/perf_events.h"
 #include "source/perf_gearbox.h"
 #include "source/perf_merge.h"
+#include "source/perf_polling.h"
+#include "source/perf_watch.h"
 
 #define LONGEST_ROUND (100 * WISP_NS_PER_MS)
 /* A change of gear can miss a thread that is just being created, so it is done again after this long. */
@@ -21,15 +23,19 @@ struct perf_source {
     size_t planned_ring_size;
     struct wisp_rings rings;
     struct wisp_perf_events events;
+    struct wisp_polling polling; /* all zeros unless the counters are polled */
     struct wisp_drain drain;
-    pthread_mutex_t engaging; /* so that no change of gear comes after the stop */
-    bool stopped;
+    pthread_mutex_t engaging; /* for all that changes the events, so that nothing is enabled after the stop */
+    atomic_bool stopped;
     atomic_uint latest_overload;
     atomic_uint has_braked; /* and the gearbox does not know yet. RISC-V cannot exchange a byte */
 
     /* These belong to the thread in run(). */
     const struct wisp_source_client *client;
     struct wisp_gearbox gearbox;
+    struct wisp_perf_watch watch;
+    double cycles_per_ns; /* for the clock, once it stands in */
+    struct wisp_cpu_set returned_cpus;
     unsigned gear;
     uint64_t repeat_at; /* 0: no need */
     uint64_t hurry_until;
@@ -42,11 +48,18 @@ static struct perf_source *perf_source_of(struct wisp_source *source)
     return (struct perf_source *)(void *)source;
 }
 
+static bool is_polled(const struct perf_source *perf)
+{
+    return perf->plan.sampling->mechanism == WISP_BY_POLLING;
+}
+
 static void engage(struct perf_source *perf, unsigned gear)
 {
     pthread_mutex_lock(&perf->engaging);
-    if (!perf->stopped)
+    if (!perf->stopped) {
         wisp_perf_events_engage(&perf->events, gear);
+        wisp_polling_enable(&perf->polling, gear != WISP_NO_GEAR);
+    }
     perf->stopped = perf->stopped || gear == WISP_NO_GEAR;
     pthread_mutex_unlock(&perf->engaging);
 }
@@ -78,7 +91,7 @@ static bool start(struct wisp_source *source, const struct wisp_raw_sink *sink, 
         wisp_describe_process(target->pid, 0, sink);
     else if (target->kind == WISP_TARGET_SYSTEM)
         wisp_describe_all_processes(0, sink);
-    if (target->kind != WISP_TARGET_COMMAND)
+    if (target->kind != WISP_TARGET_COMMAND || is_polled(perf))
         change_gear(perf, WISP_FIRST_GEAR);
     return true;
 }
@@ -91,33 +104,121 @@ static void note_exec(struct perf_source *perf)
         change_gear(perf, WISP_FIRST_GEAR);
 }
 
+static void deliver_sample(struct perf_source *perf, const struct wisp_open_event *from)
+{
+    const struct wisp_sampling *sampling = perf->plan.sampling;
+    struct wisp_raw_event *event = &perf->record.event;
+    struct wisp_raw_sample *sample = &perf->record.sample;
+    if (sampling->period)
+        sample->weight = wisp_perf_gear_period(&perf->plan, from->gear);
+    wisp_perf_watch_hear(&perf->watch, from, event);
+    if (perf->awaits_exec || wisp_perf_events_is_duplicate(&perf->events, from, event->tid, event->cpu) ||
+        (sampling->filters_afterwards &&
+         wisp_perf_is_other_mode(&sampling->events[from->source - 1], sample->in_kernel)))
+        return;
+    sample->source = from->source;
+    sample->stands_in = wisp_gear_is_standby(from->gear);
+    if (sample->stands_in)
+        sample->weight = (uint64_t)((double)sample->weight * perf->cycles_per_ns) + 1;
+    if (!perf->repeat_at && !wisp_perf_events_is_in_gear(&perf->events, from, perf->gear))
+        perf->repeat_at = wisp_now() + REPEAT_DELAY;
+    wisp_raw_send(&perf->client->sink, event);
+}
+
+static void deliver_other(struct perf_source *perf, const struct wisp_open_event *from)
+{
+    struct wisp_raw_event *event = &perf->record.event;
+    wisp_perf_watch_hear(&perf->watch, from, event);
+    if (event->kind == WISP_RAW_THROTTLE)
+        event->lost.source = from ? from->source : 0;
+    else if (event->kind == WISP_RAW_NAME && event->name.by_exec)
+        note_exec(perf);
+    else if (event->kind == WISP_RAW_EXIT)
+        wisp_perf_events_forget_thread(&perf->events, &perf->plan, &perf->rings, event->tid);
+    if (is_polled(perf) && event->kind != WISP_RAW_THROTTLE && event->kind != WISP_RAW_LOST) {
+        pthread_mutex_lock(&perf->engaging);
+        wisp_polling_follow(&perf->polling, event);
+        pthread_mutex_unlock(&perf->engaging);
+    }
+    wisp_raw_send(&perf->client->sink, event);
+}
+
 static void deliver(void *context, struct wisp_bytes bytes)
 {
     struct perf_source *perf = context;
     struct wisp_perf_record *record = &perf->record;
-    struct wisp_raw_event *event = &record->event;
     if (!wisp_perf_record_decode(&perf->plan.layout, bytes, record))
         return;
-
     const struct wisp_open_event *from = wisp_perf_events_find(&perf->events, record->id);
     /* A counter's first periods are tiny, and end before the exec that enabled it has said whose process this is. */
-    perf->awaits_exec = perf->awaits_exec && event->kind == WISP_RAW_SAMPLE;
-    if (event->kind == WISP_RAW_SAMPLE) {
-        if (!from || perf->awaits_exec || wisp_perf_events_is_duplicate(&perf->events, from, event->tid, event->cpu))
-            return;
-        record->sample.source = from->source;
-        if (perf->plan.sampling->period)
-            record->sample.weight = wisp_perf_gear_period(&perf->plan, from->gear);
-        if (from->gear != perf->gear && !perf->repeat_at)
-            perf->repeat_at = wisp_now() + REPEAT_DELAY;
-    } else if (event->kind == WISP_RAW_THROTTLE) {
-        event->lost.source = from ? from->source : 0;
-    } else if (event->kind == WISP_RAW_NAME && event->name.by_exec) {
-        note_exec(perf);
-    } else if (event->kind == WISP_RAW_EXIT) {
-        wisp_perf_events_forget_thread(&perf->events, &perf->plan, &perf->rings, event->tid);
-    }
-    wisp_raw_send(&perf->client->sink, event);
+    perf->awaits_exec = perf->awaits_exec && record->event.kind == WISP_RAW_SAMPLE;
+    if (record->event.kind != WISP_RAW_SAMPLE)
+        deliver_other(perf, from);
+    else if (is_polled(perf))
+        wisp_polling_tick(&perf->polling, record, perf->awaits_exec ? NULL : &perf->client->sink);
+    else if (from)
+        deliver_sample(perf, from);
+}
+
+static void step_down(struct perf_source *perf, double cycles_per_ns)
+{
+    const struct wisp_sampling *sampling = perf->plan.sampling;
+    for (uint32_t source = 1; source <= sampling->event_count; source++)
+        if (wisp_perf_has_standby(&perf->plan, &sampling->events[source - 1]))
+            perf->client->step_down(perf->client->context, source);
+    perf->cycles_per_ns = cycles_per_ns;
+    pthread_mutex_lock(&perf->engaging);
+    perf->events.has_stepped_down = true;
+    pthread_mutex_unlock(&perf->engaging);
+    change_gear(perf, perf->gear);
+}
+
+static void report_return(struct perf_source *perf, unsigned cpu)
+{
+    struct wisp_finding finding;
+    char list[WISP_FINDING_TEXT_SIZE / 4];
+    wisp_cpu_set_add(&perf->returned_cpus, cpu);
+    wisp_cpu_set_format(&perf->returned_cpus, list, sizeof(list));
+    wisp_finding_init(&finding, WISP_SAMPLES_LOST, "CPU %s came online during the run", list);
+    wisp_finding_set_consequence(&finding,
+                                 "its events were opened afresh; up to a tenth of a second is missing each time");
+    wisp_finding_set_fix(&finding, "none is needed; to miss nothing, stop the service that takes CPUs offline");
+    wisp_finding_set_subject(&finding, "hotplug");
+    finding.cpus = perf->returned_cpus;
+    perf->client->report(perf->client->context, &finding);
+}
+
+static void reopen_cpu(struct perf_source *perf, size_t ring)
+{
+    pthread_mutex_lock(&perf->engaging);
+    bool is_back = !perf->stopped && wisp_perf_events_reopen(&perf->events, &perf->plan, &perf->rings, ring);
+    if (is_back && is_polled(perf))
+        wisp_polling_reopen(&perf->polling, ring);
+    pthread_mutex_unlock(&perf->engaging);
+    wisp_perf_watch_restart(&perf->watch, ring);
+    if (!is_back)
+        return;
+    engage(perf, perf->gear);
+    unsigned cpu = perf->rings.items[ring].cpu;
+    /* A loss, even of no samples, has the recorder read again what was mapped there meanwhile. */
+    wisp_raw_send(&perf->client->sink, &(struct wisp_raw_event){.kind = WISP_RAW_LOST, .cpu = cpu});
+    report_return(perf, cpu);
+}
+
+static void keep_watch(struct perf_source *perf)
+{
+    struct wisp_watch_news news;
+    wisp_perf_watch_look(&perf->watch, perf->gear, &news);
+    for (size_t ring = 0; ring < perf->rings.count; ring++)
+        if (wisp_cpu_set_has(&news.stalled, (unsigned)ring))
+            reopen_cpu(perf, ring);
+    if (!news.source)
+        return;
+    struct wisp_finding finding;
+    wisp_perf_watch_explain(&perf->watch, &news, &finding);
+    perf->client->report(perf->client->context, &finding);
+    if (wisp_perf_has_standby(&perf->plan, &perf->plan.sampling->events[news.source - 1]))
+        step_down(perf, news.cycles_per_ns);
 }
 
 static unsigned choose_gear(struct perf_source *perf, const struct wisp_feedback *feedback, uint64_t now)
@@ -141,7 +242,11 @@ static void end_round(struct perf_source *perf)
     uint64_t now = wisp_now();
     if (feedback.wants_haste)
         perf->hurry_until = now + HURRY_AFTER_CUT;
-    perf->drain.hurry = now < perf->hurry_until;
+    if (now >= perf->watch.next_look && perf->watch.rounds_to_wait == 0 && wisp_drain_is_caught_up(&perf->drain) &&
+        !perf->stopped)
+        keep_watch(perf);
+    perf->drain.insists = perf->watch.rounds_to_wait > 0;
+    perf->drain.hurry = now < perf->hurry_until || perf->drain.insists;
 
     unsigned gear = choose_gear(perf, &feedback, now);
     if (gear != perf->gear) {
@@ -173,12 +278,18 @@ static void run(struct wisp_source *source, const struct wisp_source_client *cli
     perf->drain.hurry = true;
     for (enum wisp_queue_result result = WISP_QUEUE_ITEM; result != WISP_QUEUE_CLOSED;) {
         uint64_t deadline = perf->repeat_at ? perf->repeat_at : wisp_now() + LONGEST_ROUND;
+        if (perf->watch.rounds_to_wait == 0 && !perf->stopped)
+            deadline = WISP_MIN(deadline, perf->watch.next_look);
         round.size = 0;
         result = wisp_queue_pop(&perf->drain.rounds, &round, deadline);
         if (result != WISP_QUEUE_TIMEOUT && !deliver_round(perf, &merge, &round))
             perf->drain.out_of_memory = true;
+        perf->watch.rounds_to_wait -= result == WISP_QUEUE_ITEM && perf->watch.rounds_to_wait > 0;
         end_round(perf);
     }
+    struct wisp_finding finding;
+    if (wisp_polling_explain_misses(&perf->polling, &finding))
+        client->report(client->context, &finding);
     wisp_buffer_free(&round);
     wisp_perf_merge_free(&merge);
 }
@@ -212,6 +323,8 @@ static void close_source(struct wisp_source *source)
 {
     struct perf_source *perf = perf_source_of(source);
     wisp_drain_destroy(&perf->drain);
+    wisp_perf_watch_free(&perf->watch);
+    wisp_polling_close(&perf->polling);
     wisp_perf_events_close(&perf->events);
     wisp_rings_close(&perf->rings);
     pthread_mutex_destroy(&perf->engaging);
@@ -250,11 +363,13 @@ struct wisp_source *wisp_perf_source_open(struct wisp_sampling *sampling, struct
     raise_own_limits();
 
     struct wisp_cpu_set cpus;
-    wisp_cpu_set_online(&cpus);
+    wisp_cpu_set_present(&cpus);
     wisp_perf_plan(&perf->plan, sampling, kernel_arch(), wisp_cpu_set_count(&cpus), wisp_perf_probe_kernel, findings);
     perf->planned_ring_size = perf->plan.ring_size;
     if (wisp_rings_open(&perf->rings, &perf->plan, &cpus, error) &&
-        wisp_perf_events_open(&perf->events, &perf->plan, &perf->rings, error))
+        wisp_perf_events_open(&perf->events, &perf->plan, &perf->rings, error) &&
+        (!is_polled(perf) || wisp_polling_open(&perf->polling, &perf->plan, &perf->rings, error)) &&
+        (wisp_perf_watch_init(&perf->watch, &perf->plan, &perf->rings, &perf->events) || wisp_fail_memory(error)))
         return &perf->source;
     close_source(&perf->source);
     return NULL;

@@ -14,10 +14,12 @@ uint64_t wisp_stack_gap(const struct wisp_memory *memory)
     return page >= end || memory->copy.size == 0 ? page : 0;
 }
 
-void wisp_fill_stack_gap(uint32_t tid, const struct wisp_memory *memory, uint64_t gap)
+bool wisp_fill_stack_gap(uint32_t tid, const struct wisp_memory *memory, uint64_t gap)
 {
     uint8_t byte = 0;
-    for (uint64_t page = gap; page < memory->copy_address + WISP_LONGEST_COPY; page += SMALLEST_PAGE)
-        if (wisp_read_process_memory(tid, page, &byte, sizeof(byte)) == 0)
-            break;
+    uint64_t page = gap;
+    while (page < memory->copy_address + WISP_LONGEST_COPY &&
+           wisp_read_process_memory(tid, page, &byte, sizeof(byte)) > 0)
+        page += SMALLEST_PAGE;
+    return page > gap;
 }

@@ -11,5 +11,5 @@
 
 /* The page at which the copy stopped; 0 if it did not stop at one. The top of a stack looks the same as a gap. */
 uint64_t wisp_stack_gap(const struct wisp_memory *memory);
-/* Reads a byte of each page from `gap` on, as far as a copy could reach. */
-void wisp_fill_stack_gap(uint32_t tid, const struct wisp_memory *memory, uint64_t gap);
+/* Reads a byte of each page from `gap` on, as far as a copy could reach. False if there is none. */
+bool wisp_fill_stack_gap(uint32_t tid, const struct wisp_memory *memory, uint64_t gap);
