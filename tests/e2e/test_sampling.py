@@ -69,7 +69,8 @@ def test_several_events_stay_apart(wisprof, puppet):
     for event, hottest in (("cpu-clock", "work"), ("page-faults", "touch_pages")):
         report = recording.json("-e", event)
         assert (report["event"], report["samples"], report["rows"][0]["function"]) == (event, counts[event], hottest)
-    assert not folded.through(recording.stacks("-e", "page-faults"), "work")
+    # It can fault once, on the page that its clock reads.
+    assert sum(folded.through(recording.stacks("-e", "page-faults"), "work").values()) <= 1
 
 
 def test_context_switches(wisprof, puppet, kernel_visible):

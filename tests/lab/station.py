@@ -55,11 +55,11 @@ class Station:
     def record_chains(self, shapes, seconds, flags=""):
         return self.record(f"{SAMPLING} {flags} -- {shlex.join(chains.command('./chains', shapes, seconds))}")
 
-    def score_shapes(self, build, shapes, seconds, flags="", least_seconds=LEAST_SECONDS):
+    def score_shapes(self, build, shapes, seconds, flags=""):
         """Records each shape in a process of its own, in one run, and returns their scores by name."""
         sysroot = self.install_stripped_chains(build)
         runs = [
-            f"./{shape} {max(seconds, least_seconds.get(shape, 0))} {shape}"
+            f"./{shape} {max(seconds, LEAST_SECONDS.get(shape, 0))} {shape}"
             for shape in sorted(shapes, key=lambda shape: shape == OVERLOADING_SHAPE)
         ]
         self.run(f"for shape in {' '.join(shapes)}; do ln -sf chains $shape; done")

@@ -64,8 +64,7 @@ def steady_board(board, name):
 
 @pytest.mark.parametrize("name, build", SPREAD, ids=str)
 def test_every_shape_is_exact(steady_board, build):
-    # Up to 115 ms of the first big frames are cut, by the luck of scheduling. The benchmark measures that loss.
-    scores = steady_board.score_shapes(build, chains.PLAIN_SHAPES, SECONDS, least_seconds={"big_frames": 2.5})
+    scores = steady_board.score_shapes(build, chains.PLAIN_SHAPES, SECONDS)
     failures = {
         shape: score
         for shape, score in scores.items()

@@ -70,7 +70,9 @@ def test_counter_with_a_wrong_interrupt_is_polled(board, user, flags):
     assert "pmu-no-interrupt" in recording.findings
     assert recording.summary["whole_stacks"] > 0.9 * recording.summary["samples"]
     instructions_a_step = assert_true_shares(recording) / (10 * rounds * 2**18)
-    assert round(instructions_a_step) in (3, 4) and instructions_a_step == pytest.approx(round(instructions_a_step), rel=0.05)
+    assert round(instructions_a_step) in (3, 4) and instructions_a_step == pytest.approx(
+        round(instructions_a_step), rel=0.05
+    )
 
 
 def test_polling_of_whole_cpus_leaves_out_other_programs(board):
