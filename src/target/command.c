@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/system.h"
@@ -12,6 +12,16 @@ enum {
     READ_END,
     WRITE_END
 };
+
+#define POLL_MICROSECONDS 500
+
+/* The end of the latest command, for when its tracer is the one to hear of it. */
+static struct {
+    pid_t pid;
+    atomic_int may_be_in_transit, is_known;
+    int status;
+    struct rusage usage;
+} end;
 
 __attribute__((noreturn)) static void run_child(char *const *arguments, bool output_to_stderr, int release_fd,
                                                 int failure_fd)
@@ -44,6 +54,8 @@ bool wisp_command_prepare(struct wisp_command *command, char *const *arguments, 
                                      .name = arguments[0],
                                      .release_fd = release[WRITE_END],
                                      .failure_fd = failure[READ_END]};
+    end.pid = pid;
+    atomic_store(&end.is_known, false);
     if (pid > 0)
         return true;
     wisp_command_cancel(command);
@@ -87,9 +99,23 @@ void wisp_command_cancel(struct wisp_command *command)
 
 bool wisp_command_has_ended(const struct wisp_command *command)
 {
+    /* The stops of a traced child are told even to those who did not ask. */
     siginfo_t change = {0};
     return command->pid == 0 || waitid(P_PID, (id_t)command->pid, &change, WEXITED | WNOHANG | WNOWAIT) != 0 ||
-           change.si_pid != 0;
+           (change.si_pid != 0 && change.si_code != CLD_TRAPPED && change.si_code != CLD_STOPPED);
+}
+
+pid_t wisp_wait_for_traced(int options, int *status, struct rusage *usage)
+{
+    atomic_store(&end.may_be_in_transit, true);
+    pid_t tid = wait4(-1, status, options | __WALL | __WNOTHREAD, usage);
+    if (tid > 0 && tid == end.pid && !WIFSTOPPED(*status)) {
+        end.status = *status;
+        end.usage = *usage;
+        atomic_store(&end.is_known, true);
+    }
+    atomic_store(&end.may_be_in_transit, false);
+    return tid;
 }
 
 static uint64_t timeval_ns(struct timeval time)
@@ -101,10 +127,17 @@ void wisp_command_reap(struct wisp_command *command)
 {
     if (command->pid == 0)
         return;
+    /* A plain wait could take a stop away from a tracer. */
+    while (!wisp_command_has_ended(command))
+        usleep(POLL_MICROSECONDS);
     int status = 0;
     struct rusage usage = {0};
-    while (wait4(command->pid, &status, 0, &usage) < 0 && errno == EINTR)
-        continue;
+    if (wait4(command->pid, &status, 0, &usage) < 0) {
+        while (atomic_load(&end.may_be_in_transit) && !atomic_load(&end.is_known))
+            usleep(POLL_MICROSECONDS);
+        status = end.status;
+        usage = end.usage;
+    }
     command->pid = 0;
     command->exit_status = WIFSIGNALED(status) ? WISP_EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
     command->cpu_time = timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);

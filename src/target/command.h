@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -36,3 +37,9 @@ void wisp_command_cancel(struct wisp_command *command);
 bool wisp_command_has_ended(const struct wisp_command *command);
 /* Waits for its end. */
 void wisp_command_reap(struct wisp_command *command);
+
+/*
+ * wait4 for any thread that the calling thread traces. That may reap the latest command, whose status is then kept for
+ * wisp_command_reap: before Linux 4.7 there is no way to wait for all threads and leave one be.
+ */
+pid_t wisp_wait_for_traced(int options, int *status, struct rusage *usage);

@@ -13,14 +13,22 @@ enum {
     PROC_PATH_SIZE = 64,
     STAT_SIZE = 1024,
     STATUS_SIZE = 4096,
+    STATUS_VALUE_SIZE = 64,
     MAPS_PREFIX_SIZE = 128
 };
 
 /* Fields of /proc/PID/stat, counting from 1. */
 enum {
     STAT_STATE = 3,
+    STAT_PARENT = 4,
     STAT_FLAGS = 9,
+    STAT_USER_TIME = 14,
+    STAT_SYSTEM_TIME = 15,
     STAT_THREADS = 20,
+    STAT_PC = 30,
+    STAT_BLOCKED = 32,
+    STAT_CAUGHT = 34,
+    STAT_CPU = 39,
     STAT_REALTIME_PRIORITY = 40
 };
 
@@ -52,20 +60,43 @@ bool wisp_list_threads(uint32_t pid, struct wisp_ids *tids)
     return list_numbers(path, tids);
 }
 
-/* `state` points at the third field. */
-static unsigned stat_field(const char *state, int number)
-{
-    for (int field = STAT_STATE; state && field < number; field++)
-        state = strchr(state + 1, ' ');
-    return state ? (unsigned)strtoul(state, NULL, 10) : 0;
-}
-
-bool wisp_read_task_status(uint32_t pid, uint32_t tid, struct wisp_task_status *status)
+int wisp_open_task_file(uint32_t pid, uint32_t tid, const char *name)
 {
     char path[PROC_PATH_SIZE];
+    snprintf(path, sizeof(path), "/proc/%" PRIu32 "/task/%" PRIu32 "/%s", pid, tid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool wisp_reread_text(int fd, char *text, size_t size)
+{
+    ssize_t length = fd < 0 ? -1 : pread(fd, text, size - 1, 0);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+bool wisp_read_task_text(uint32_t pid, uint32_t tid, const char *name, char *text, size_t size)
+{
+    WISP_SCOPED_FD fd = wisp_open_task_file(pid, tid, name);
+    return wisp_reread_text(fd, text, size);
+}
+
+/* Reads the fields from the left. */
+struct stat_cursor {
+    const char *next;
+    int field;
+};
+
+static uint64_t stat_field(struct stat_cursor *cursor, int number)
+{
+    for (; *cursor->next && cursor->field < number; cursor->next++)
+        cursor->field += *cursor->next == ' ';
+    return strtoull(cursor->next, NULL, 10);
+}
+
+bool wisp_reread_task_status(int fd, struct wisp_task_status *status)
+{
     char text[STAT_SIZE];
-    snprintf(path, sizeof(path), "/proc/%" PRIu32 "/task/%" PRIu32 "/stat", pid, tid);
-    if (!wisp_read_text(path, text, sizeof(text)))
+    if (!wisp_reread_text(fd, text, sizeof(text)))
         return false;
     /* The name may itself hold brackets and spaces. */
     const char *name = strchr(text, '(');
@@ -75,23 +106,58 @@ bool wisp_read_task_status(uint32_t pid, uint32_t tid, struct wisp_task_status *
     *name_end = '\0';
     wisp_copy_text(status->name, sizeof(status->name), name + 1);
 
-    const char *state = name_end + 2;
-    status->state = *state;
-    status->is_kernel_thread = stat_field(state, STAT_FLAGS) & KERNEL_THREAD_FLAG;
-    status->thread_count = stat_field(state, STAT_THREADS);
-    status->realtime_priority = stat_field(state, STAT_REALTIME_PRIORITY);
+    uint64_t tick = WISP_NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    struct stat_cursor cursor = {name_end + 2, STAT_STATE};
+    status->state = *cursor.next;
+    status->parent_pid = (uint32_t)stat_field(&cursor, STAT_PARENT);
+    status->is_kernel_thread = stat_field(&cursor, STAT_FLAGS) & KERNEL_THREAD_FLAG;
+    status->user_time = stat_field(&cursor, STAT_USER_TIME) * tick;
+    status->system_time = stat_field(&cursor, STAT_SYSTEM_TIME) * tick;
+    status->thread_count = (unsigned)stat_field(&cursor, STAT_THREADS);
+    status->pc = stat_field(&cursor, STAT_PC);
+    status->blocked_signals = (uint32_t)stat_field(&cursor, STAT_BLOCKED);
+    status->caught_signals = (uint32_t)stat_field(&cursor, STAT_CAUGHT);
+    status->cpu = (uint32_t)stat_field(&cursor, STAT_CPU);
+    status->realtime_priority = (unsigned)stat_field(&cursor, STAT_REALTIME_PRIORITY);
+    return true;
+}
+
+bool wisp_read_task_status(uint32_t pid, uint32_t tid, struct wisp_task_status *status)
+{
+    WISP_SCOPED_FD fd = wisp_open_task_file(pid, tid, "stat");
+    return wisp_reread_task_status(fd, status);
+}
+
+bool wisp_read_status_field(uint32_t tid, const char *name, char *value, size_t size)
+{
+    char text[STATUS_SIZE];
+    char label[PROC_PATH_SIZE];
+    snprintf(label, sizeof(label), "\n%s:", name);
+    char *line = wisp_read_task_text(tid, tid, "status", text, sizeof(text)) ? strstr(text, label) : NULL;
+    if (!line)
+        return false;
+    line += strlen(label);
+    line[strcspn(line, "\n")] = '\0';
+    wisp_copy_text(value, size, line + strspn(line, " \t"));
     return true;
 }
 
 long wisp_read_status_number(uint32_t pid, const char *name)
 {
-    char path[PROC_PATH_SIZE];
-    char text[STATUS_SIZE];
-    char label[PROC_PATH_SIZE];
-    snprintf(path, sizeof(path), "/proc/%" PRIu32 "/status", pid);
-    snprintf(label, sizeof(label), "\n%s:", name);
-    const char *line = wisp_read_text(path, text, sizeof(text)) ? strstr(text, label) : NULL;
-    return line ? strtol(line + strlen(label), NULL, 10) : -1;
+    char value[STATUS_VALUE_SIZE];
+    return wisp_read_status_field(pid, name, value, sizeof(value)) ? strtol(value, NULL, 10) : -1;
+}
+
+uint64_t wisp_read_status_mask(uint32_t tid, const char *name)
+{
+    enum {
+        DIGITS = 16 /* MIPS has twice as many */
+    };
+    char value[STATUS_VALUE_SIZE];
+    if (!wisp_read_status_field(tid, name, value, sizeof(value)))
+        return 0;
+    size_t length = strlen(value);
+    return strtoull(value + (length > DIGITS ? length - DIGITS : 0), NULL, 16);
 }
 
 uint32_t wisp_process_of_thread(uint32_t tid)
@@ -161,6 +227,25 @@ bool wisp_visit_mappings(uint32_t pid, void (*visit)(void *context, const struct
     return found;
 }
 
+static ssize_t read_memory_file(uint32_t pid, uint32_t tid, uint64_t address, void *bytes, size_t size)
+{
+    WISP_SCOPED_FD fd = wisp_open_task_file(pid, tid, "mem");
+    return fd < 0 ? -1 : pread(fd, bytes, size, (off_t)address);
+}
+
+/* Before Linux 3.2 the file reads only for a thread that the caller is, or holds in a ptrace stop. */
+static ssize_t read_through_any_thread(uint32_t pid, uint64_t address, void *bytes, size_t size)
+{
+    ssize_t count = read_memory_file(pid, pid, address, bytes, size);
+    struct wisp_ids tids = {0};
+    if (count < 0 && errno == ESRCH)
+        wisp_list_threads(pid, &tids);
+    for (size_t i = 0; i < tids.count && count < 0; i++)
+        count = read_memory_file(pid, tids.items[i], address, bytes, size);
+    WISP_FREE_VECTOR(&tids);
+    return count;
+}
+
 size_t wisp_read_process_memory(uint32_t pid, uint64_t address, void *bytes, size_t size)
 {
     ssize_t count = -1;
@@ -170,11 +255,8 @@ size_t wisp_read_process_memory(uint32_t pid, uint64_t address, void *bytes, siz
         struct iovec there = {(void *)(uintptr_t)address, size}; // NOLINT(performance-no-int-to-ptr): not ours to use
         count = process_vm_readv((pid_t)pid, &here, 1, &there, 1, 0);
     }
-    if (count < 0 && errno == ENOSYS) {
-        char path[PROC_PATH_SIZE];
-        snprintf(path, sizeof(path), "/proc/%" PRIu32 "/mem", pid);
-        WISP_SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
-        count = fd < 0 ? -1 : pread(fd, bytes, size, (off_t)address);
-    }
+    /* A seccomp filter may give either. */
+    if (count < 0 && (errno == ENOSYS || errno == EPERM))
+        count = read_through_any_thread(pid, address, bytes, size);
     return count < 0 ? 0 : (size_t)count;
 }

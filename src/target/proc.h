@@ -35,7 +35,19 @@ struct wisp_task_status {
     bool is_kernel_thread;
     unsigned thread_count;
     unsigned realtime_priority; /* 0 unless it is scheduled in real time */
+    uint32_t parent_pid;
+    uint32_t cpu;                             /* on which it ran last */
+    uint64_t user_time, system_time;          /* in nanoseconds, but in steps of 10 ms */
+    uint64_t pc;                              /* 0 since Linux 4.9 */
+    uint32_t blocked_signals, caught_signals; /* bit n - 1 for signal n, up to 31 */
 };
+
+/* A file of /proc/PID/task/TID; -1 with errno. One that is kept open can be read again and again, at less cost. */
+int wisp_open_task_file(uint32_t pid, uint32_t tid, const char *name);
+bool wisp_reread_text(int fd, char *text, size_t size);
+bool wisp_read_task_text(uint32_t pid, uint32_t tid, const char *name, char *text, size_t size);
+/* `fd` is of the file "stat". */
+bool wisp_reread_task_status(int fd, struct wisp_task_status *status);
 
 bool wisp_read_task_status(uint32_t pid, uint32_t tid, struct wisp_task_status *status);
 /* The process that a thread belongs to, or 0. */
@@ -43,6 +55,9 @@ uint32_t wisp_process_of_thread(uint32_t tid);
 bool wisp_process_has_ended(uint32_t pid);
 /* The number after "NAME:" in /proc/PID/status, or -1. */
 long wisp_read_status_number(uint32_t pid, const char *name);
+/* The same for a set of signals or capabilities, or 0. */
+uint64_t wisp_read_status_mask(uint32_t tid, const char *name);
+bool wisp_read_status_field(uint32_t tid, const char *name, char *value, size_t size);
 
 struct wisp_proc_mapping {
     uint64_t start, end, offset;
