@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/system.h"
 
 void wisp_cpu_set_add(struct wisp_cpu_set *set, unsigned cpu)
@@ -22,6 +23,18 @@ unsigned wisp_cpu_set_count(const struct wisp_cpu_set *set)
     for (size_t i = 0; i < sizeof(set->bits); i++)
         count += (unsigned)__builtin_popcount(set->bits[i]);
     return count;
+}
+
+void wisp_cpu_set_unite(struct wisp_cpu_set *set, const struct wisp_cpu_set *other)
+{
+    for (size_t i = 0; i < sizeof(set->bits); i++)
+        set->bits[i] |= other->bits[i];
+}
+
+void wisp_cpu_set_intersect(struct wisp_cpu_set *set, const struct wisp_cpu_set *other)
+{
+    for (size_t i = 0; i < sizeof(set->bits); i++)
+        set->bits[i] &= other->bits[i];
 }
 
 static bool parse_cpu(const char **text, unsigned *cpu)
@@ -89,4 +102,13 @@ void wisp_cpu_set_present(struct wisp_cpu_set *set)
     wisp_cpu_set_online(set);
     if (wisp_read_text("/sys/devices/system/cpu/present", text, sizeof(text)))
         wisp_cpu_set_parse(set, text);
+}
+
+void wisp_cpu_set_write_json(struct wisp_json *json, const struct wisp_cpu_set *set)
+{
+    wisp_json_begin_array(json, "cpus");
+    for (unsigned cpu = 0; cpu < WISP_MAX_CPUS; cpu++)
+        if (wisp_cpu_set_has(set, cpu))
+            wisp_json_number(json, NULL, cpu);
+    wisp_json_end_array(json);
 }

@@ -166,13 +166,8 @@ static void write_finding_json(struct wisp_json *json, const struct wisp_finding
     wisp_json_string(json, "message", finding->message);
     wisp_json_string(json, "consequence", finding->consequence);
     wisp_json_string(json, "fix", finding->fix);
-    if (wisp_cpu_set_count(&finding->cpus) > 0) {
-        wisp_json_begin_array(json, "cpus");
-        for (unsigned cpu = 0; cpu < WISP_MAX_CPUS; cpu++)
-            if (wisp_cpu_set_has(&finding->cpus, cpu))
-                wisp_json_number(json, NULL, cpu);
-        wisp_json_end_array(json);
-    }
+    if (wisp_cpu_set_count(&finding->cpus) > 0)
+        wisp_cpu_set_write_json(json, &finding->cpus);
     wisp_json_end_object(json);
 }
 

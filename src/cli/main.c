@@ -11,6 +11,7 @@ static const struct {
 } commands[] = {
     {"record", wisp_record_command, "profile a command, a process or the whole system"},
     {"report", wisp_report_command, "show where the time went"},
+    {"doctor", wisp_doctor_command, "find out what this machine can sample, and how to mend the rest"},
     {"export", wisp_export_command, "write a recording for another tool"},
     {"import", wisp_import_command, "copy a recording, and store the names found for it"},
 };

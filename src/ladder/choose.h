@@ -1,7 +1,7 @@
-/* Chooses how to sample, by evidence: cycles where they count and interrupt on every CPU, else the CPU clock. */
+/* Chooses the rung of the ladder before a run, by evidence or as it is forced. docs/sources.md has the rules. */
 #pragma once
 
-#include "pmu/trial.h"
+#include "ladder/evidence.h"
 #include "source/source.h"
 
 struct wisp_wishes {
@@ -10,11 +10,13 @@ struct wisp_wishes {
 };
 
 /*
- * Settles sampling->events, which may be empty for the best measure of CPU time, and sampling->may_see_kernel. Each
- * substitution and each limit is added to the findings.
+ * Settles sampling->events, which may be empty for the best measure of CPU time, and with them `mechanism`,
+ * `may_see_kernel`, `may_step_down` and `filters_afterwards`. Each substitution and each limit is added to the
+ * findings.
  */
 bool wisp_choose_sampling(struct wisp_sampling *sampling, const struct wisp_wishes *wishes,
                           struct wisp_findings *findings, struct wisp_error *error);
-
-/* Whether a trial shows that cycles can be sampled; if not, the finding says why. */
-bool wisp_judge_cycles(const struct wisp_cycle_trial *trial, bool excludes_kernel, struct wisp_finding *finding);
+/* The same, with evidence for the same target that the caller keeps. What it lacks is gathered. */
+bool wisp_choose_by_evidence(struct wisp_evidence *evidence, struct wisp_sampling *sampling,
+                             const struct wisp_wishes *wishes, struct wisp_findings *findings,
+                             struct wisp_error *error);

@@ -1,4 +1,4 @@
-/* Opens perf events, and explains why the kernel refuses to. */
+/* Opens perf events. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -20,9 +20,3 @@ int wisp_perf_open(const struct perf_event_attr *attributes, int tid, int cpu);
 
 /* kernel.perf_event_paranoid, or WISP_PARANOID_UNKNOWN. */
 long wisp_perf_paranoid(void);
-
-/*
- * Finds out whether this process may use perf_event at all, on its own threads or else on whole CPUs, and whether it
- * may see kernel mode. Fails with `no-perf-events` or `not-permitted`.
- */
-bool wisp_perf_check_access(bool whole_cpus, bool *may_see_kernel, struct wisp_error *error);

@@ -1,14 +1,27 @@
-"""The choice between the PMU and the clock, on boards whose PMU works and on boards where it does not."""
+"""The doctor and the choice of a source, on boards whose PMU works and on boards where it does not."""
+
+import json
 
 import pytest
 
+from lab.initramfs import USER
+from lab.test_watch import RESTORE, SILENCE
 from support import folded
+from support.wisprof import findings
 
 SPIN = "./chains 0.3 recursion"
 
 PMU_FINDINGS = {"no-pmu", "pmu-no-interrupt", "counters-gated"}
 
-BROKEN_PMUS = [("no-pmu-node", "no-pmu"), ("no-irq", "pmu-no-interrupt"), ("wrong-irq", "pmu-no-interrupt")]
+# The board, its fault, the finding and its CPUs.
+BROKEN_PMUS = [
+    ("arm64-virt", "no-pmu-node", "no-pmu", None),
+    ("arm64-virt", "no-irq", "pmu-no-interrupt", [0]),
+    ("arm64-virt", "wrong-irq", "pmu-no-interrupt", [0]),
+    ("cortex-a8", None, "counters-gated", [0]),
+]
+
+TREE = "/sys/firmware/devicetree/base"
 
 
 def measured(recording):
@@ -19,6 +32,31 @@ def assert_profile_of_spin(recording):
     stacks = recording.stacks()
     assert recording.summary["samples"] > 100
     assert folded.share(stacks, lambda stack: "spin" in stack) > 0.75, folded.describe(stacks)
+
+
+def doctor(station, **options):
+    return json.loads(station.run("wisprof doctor --json", **options).stdout)
+
+
+def blamed_cpus(report):
+    """For each finding about the PMU."""
+    return {name: finding.get("cpus") for name, finding in findings(report).items() if name in PMU_FINDINGS}
+
+
+def assert_true_profile_twice(station, blame, command="./split"):
+    station.install("split.c")
+    for flags in ("", "-e cycles"):
+        diagnosis = doctor(station)
+        assert (diagnosis["source"], blamed_cpus(diagnosis)) == ("clock", blame)
+
+        recording = station.record(f"{flags} -F 499 -- {command}")
+        assert (*measured(recording), blamed_cpus(recording.summary)) == ("clock", "cpu-clock", blame)
+        assert all(f"[{name}]" in recording.result.stderr for name in blame)
+        truth = {name: float(seconds) for name, seconds in map(str.split, recording.result.stdout.splitlines())}
+        assert len(truth) == 3
+        whole = sum(map(recording.seconds, truth))
+        for name, seconds in truth.items():
+            assert recording.seconds(name) / whole == pytest.approx(seconds / sum(truth.values()), abs=0.05), name
 
 
 @pytest.fixture
@@ -53,25 +91,93 @@ def test_clock_can_be_chosen_over_a_working_pmu(with_chains):
     assert_profile_of_spin(recording)
 
 
-@pytest.mark.parametrize("fault, finding", BROKEN_PMUS)
-@pytest.mark.parametrize("flags", ["", "-e cycles"])
-def test_clock_stands_in_for_a_broken_pmu_and_says_why(with_chains, flags, fault, finding):
-    recording = with_chains(fault).record(f"{flags} -- {SPIN}")
-    assert measured(recording) == ("clock", "cpu-clock")
-    assert PMU_FINDINGS & set(recording.findings) == {finding}
-    assert f"[{finding}]" in recording.result.stderr
-    assert_profile_of_spin(recording)
+@pytest.mark.parametrize("name, cpus", [("arm64-virt", [0]), ("arm64-smp", [0, 1])])
+def test_healthy_board_gets_no_alarm(board, name, cpus):
+    station = board(name)
+    settings = "grep -r . /proc/sys/kernel/perf_* /proc/sys/kernel/kptr_restrict /proc/mounts"
+    before = station.run(settings).stdout
+    diagnosis = doctor(station)
+    assert (diagnosis["source"], diagnosis["findings"]) == ("pmu", [])
+    assert [(core["name"], core["cpus"]) for core in diagnosis["cores"]] == [("Cortex-A53", cpus)]
+    assert [(trial["cpus"], trial["overflows"], trial["after_idle"]) for trial in diagnosis["trials"]] == [
+        (cpus, "interrupt", "interrupt")
+    ]
+    assert station.run(settings).stdout == before
+    station.run("for run in 1 2 3 4 5; do wisprof record --strict -e cycles -- true; done")
 
 
-@pytest.mark.parametrize("fault, finding", BROKEN_PMUS)
-def test_strict_refuses_the_stand_in(board, fault, finding):
-    station = board("arm64-virt", fault)
-    assert f"[{finding}]" in station.run("wisprof record --strict -e cycles -- touch ran", status=125).stderr
+@pytest.mark.parametrize("name, fault, finding, cpus", BROKEN_PMUS)
+def test_clock_stands_in_for_a_broken_pmu_and_says_why(board, name, fault, finding, cpus):
+    assert_true_profile_twice(board(name, fault), {finding: cpus})
+
+
+def test_interrupt_on_one_cpu_only(board):
+    station = board("arm64-smp")
+    station.run(f"taskset 2 {SILENCE}")
+    try:
+        assert_true_profile_twice(station, {"pmu-no-interrupt": [1]}, "taskset 2 ./split")
+    finally:
+        station.run(f"taskset 2 {RESTORE}")
+    station.run("wisprof record --strict -e cycles -- true")
+
+
+def test_counters_are_not_sampled_where_cpus_share_one_interrupt(board):
+    """The device tree is covered with one that says so. The PMU itself works, so a trial would raise its interrupt."""
+    station = board("arm64-smp")
+    interrupts = "grep arm-pmu /proc/interrupts"
+    before = station.run(interrupts).stdout
+    station.run(r"printf '\0\0\0\0\0\0\0\136\0\0\0\4' >spi-94; " f"mount --bind spi-94 {TREE}/pmu/interrupts")
+    try:
+        diagnosis = doctor(station)
+        assert (diagnosis["source"], blamed_cpus(diagnosis)) == ("clock", {"pmu-no-interrupt": [0, 1]})
+        assert "could hang" in station.run("wisprof record -- true").stderr
+        station.run("wisprof record --source pmu -- true", status=125)
+    finally:
+        station.run(f"umount {TREE}/pmu/interrupts")
+    assert station.run(interrupts).stdout == before
+
+
+@pytest.mark.parametrize("name, fault, finding, cpus", BROKEN_PMUS)
+def test_strict_and_a_forced_source_refuse_the_stand_in(board, name, fault, finding, cpus):
+    station = board(name, fault)
+    for flags in ("--strict -e cycles", "--source pmu"):
+        assert f"[{finding}]" in station.run(f"wisprof record {flags} -- touch ran", status=125).stderr
     station.run("test ! -e ran")
 
 
-def test_no_other_event_is_replaced(board):
-    board("arm64-virt", "no-pmu-node").run("wisprof record -e instructions -- true", status=125)
+@pytest.mark.parametrize(
+    "name, fault, event, finding",
+    [
+        ("arm64-virt", "no-pmu-node", "instructions", "event-unsupported"),
+        ("arm64-virt", None, "cache-misses", "event-unsupported"),
+        ("armhf-virt", None, "cache-misses", "counters-gated"),
+        ("cortex-a8", None, "r57", "counters-gated"),
+        ("armv6", None, "instructions", "counters-gated"),
+    ],
+)
+def test_no_other_event_is_replaced(board, name, fault, event, finding):
+    station = board(name, fault)
+    assert f"[{finding}]" in station.run(f"wisprof record -e {event} -- touch ran", status=125).stderr
+    station.run("test ! -e ran")
+
+
+def test_gated_event_counters_leave_what_does_count(board):
+    """Under -icount, instructions count on this board. Branches stay at 0."""
+    station = board("armhf-virt")
+    diagnosis = doctor(station)
+    assert (diagnosis["source"], blamed_cpus(diagnosis)) == ("pmu", {"counters-gated": [0]})
+    station.run("wisprof record -e instructions -- true")
+
+
+def test_garbage_is_not_believed(board):
+    screen = board("armv6").run("wisprof doctor").stdout
+    assert all(part in screen for part in ("garbage", "[counters-gated]", "[pmu-no-interrupt]", "Raspberry Pi 1"))
+    assert "source clock" in screen and len(screen.splitlines()) <= 24
+
+
+@pytest.mark.parametrize("fault, finding", [("no-pmu-node", "no-pmu"), ("no-irq", "pmu-no-interrupt")])
+def test_user_who_may_try_nothing_is_told_what_the_files_show(board, fault, finding):
+    assert set(findings(doctor(board("arm64-virt", fault), user=USER, status=None))) == {"not-permitted", finding}
 
 
 @pytest.mark.parametrize("name, source", [("armhf-virt", "pmu"), ("cortex-a8", "clock"), ("armv6", "clock")])
