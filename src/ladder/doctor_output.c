@@ -4,7 +4,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "ladder/doctor.h"
-#include "ladder/socs.h"
 
 enum {
     CPU_LIST_SIZE = 128,
@@ -130,8 +129,8 @@ static void print_trials(FILE *out, const struct wisp_evidence *evidence)
 
 static void print_machine(FILE *out, const struct wisp_evidence *evidence, const struct wisp_cores *cores)
 {
-    const struct wisp_soc *soc = wisp_evidence_soc(evidence);
-    const char *board = *evidence->tree.model ? evidence->tree.model : cores->hardware;
+    const struct wisp_soc *soc = wisp_board_soc(&evidence->board);
+    const char *board = *evidence->board.tree.model ? evidence->board.tree.model : cores->hardware;
     bool is_virtual = wisp_evidence_shows_hypervisor(evidence);
     if (*board || is_virtual) {
         print_label(out, "board");
@@ -217,7 +216,7 @@ static void print_node(FILE *out, const struct wisp_pmu_node *node)
 
 static void print_wiring(FILE *out, const struct wisp_evidence *evidence)
 {
-    const struct wisp_device_tree *tree = &evidence->tree;
+    const struct wisp_device_tree *tree = &evidence->board.tree;
     print_label(out, "device tree");
     if (tree->pmu_count == 0)
         fputs(tree->exists ? "no node for the CPU's PMU\n" : "none\n", out);

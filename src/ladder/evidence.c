@@ -5,7 +5,6 @@
 
 #include "base/arch.h"
 #include "base/text.h"
-#include "ladder/socs.h"
 #include "source/perf_source.h"
 #include "source/ptrace_source.h"
 
@@ -14,19 +13,14 @@
 
 static const struct wisp_event cycles = {.type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_CPU_CYCLES};
 
-const struct wisp_soc *wisp_evidence_soc(const struct wisp_evidence *evidence)
-{
-    return wisp_soc_find(evidence->tree.exists ? evidence->tree.compatible : evidence->hardware);
-}
-
 bool wisp_evidence_shows_hypervisor(const struct wisp_evidence *evidence)
 {
-    return evidence->machine.is_virtual || evidence->tree.has_hypervisor;
+    return evidence->machine.is_virtual || evidence->board.tree.has_hypervisor;
 }
 
 bool wisp_evidence_shows_shared_interrupt(const struct wisp_evidence *evidence)
 {
-    const struct wisp_device_tree *tree = &evidence->tree;
+    const struct wisp_device_tree *tree = &evidence->board.tree;
     if (wisp_cpu_set_count(&evidence->online) < 2)
         return false;
     for (const struct wisp_pmu_node *node = tree->pmus; node < tree->pmus + tree->pmu_count; node++) {
@@ -35,7 +29,7 @@ bool wisp_evidence_shows_shared_interrupt(const struct wisp_evidence *evidence)
         if (!node->is_disabled && node->line_count == 1 && !serves_one_cpu)
             return true;
     }
-    const struct wisp_soc *soc = wisp_evidence_soc(evidence);
+    const struct wisp_soc *soc = wisp_board_soc(&evidence->board);
     return soc && soc->shares_interrupt;
 }
 
@@ -61,12 +55,7 @@ static void gather_copies(struct wisp_evidence *evidence)
 
 static void gather_board(struct wisp_evidence *evidence)
 {
-    wisp_device_tree_read("/proc/device-tree", &evidence->tree);
-    if (!evidence->tree.exists)
-        wisp_device_tree_read("/sys/firmware/devicetree/base", &evidence->tree);
-    struct utsname system = own_system();
-    if (!evidence->tree.exists && wisp_starts_with(system.machine, "arm"))
-        wisp_copy_text(evidence->hardware, sizeof(evidence->hardware), wisp_cores_here()->hardware);
+    wisp_board_read(&evidence->board);
 }
 
 static void name_missing_node(struct wisp_evidence *evidence)
@@ -84,7 +73,7 @@ static void name_missing_node(struct wisp_evidence *evidence)
 
 static void gather_machine(struct wisp_evidence *evidence)
 {
-    if (evidence->tree.exists && evidence->tree.pmu_count == 0)
+    if (evidence->board.tree.exists && evidence->board.tree.pmu_count == 0)
         name_missing_node(evidence);
     wisp_machine_read("", &evidence->machine);
     evidence->pmus = *wisp_cpu_pmus_here();

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "ladder/device_tree.h"
-#include "ladder/machine.h"
 #include "pmu/access.h"
+#include "pmu/board.h"
+#include "pmu/machine.h"
 #include "pmu/trial.h"
 #include "source/oprofilefs_source.h"
 
@@ -38,8 +38,7 @@ struct wisp_evidence {
     /* COPIES */
     bool has_unwinder, perf_copies_stacks;
     /* BOARD */
-    struct wisp_device_tree tree;
-    char hardware[WISP_CORE_NAME_SIZE]; /* the board's name, where an ARM kernel has no device tree */
+    struct wisp_board board;
     /* MACHINE */
     char pmu_compatible[WISP_NODE_TEXT_SIZE]; /* for a node that the device tree lacks; may be empty */
     struct wisp_machine machine;
@@ -63,10 +62,7 @@ void wisp_gather(struct wisp_evidence *evidence, unsigned parts);
 /* Counts one event on each CPU. */
 void wisp_gather_event(struct wisp_evidence *evidence, const struct wisp_event *event);
 
-struct wisp_soc;
-/* These need BOARD. NULL if the table lacks the SoC. */
-const struct wisp_soc *wisp_evidence_soc(const struct wisp_evidence *evidence);
-/* Needs MACHINE too. */
+/* Needs BOARD and MACHINE. */
 bool wisp_evidence_shows_hypervisor(const struct wisp_evidence *evidence);
 /* Whether several CPUs raise one interrupt line. One that takes another's overflow cannot clear it, and may hang. */
 bool wisp_evidence_shows_shared_interrupt(const struct wisp_evidence *evidence);

@@ -1,24 +1,6 @@
 #include "ladder/fixes.h"
 
-#include <string.h>
-
 #include "base/text.h"
-
-void wisp_fix_for_soc(const struct wisp_evidence *evidence, enum wisp_trouble trouble, struct wisp_finding *finding)
-{
-    const struct wisp_soc *soc = wisp_evidence_soc(evidence);
-    if (soc && soc->fixes[trouble])
-        wisp_finding_set_fix(finding, "on this %s, %s", soc->name, soc->fixes[trouble]);
-}
-
-void wisp_add_fix_for_soc(const struct wisp_evidence *evidence, enum wisp_trouble trouble, struct wisp_finding *finding)
-{
-    const struct wisp_soc *soc = wisp_evidence_soc(evidence);
-    size_t used = strlen(finding->fix);
-    if (soc && soc->fixes[trouble])
-        snprintf(finding->fix + used, sizeof(finding->fix) - used, "; for the counters of this %s, %s", soc->name,
-                 soc->fixes[trouble]);
-}
 
 /* The enabled PMU nodes taken together. */
 struct wiring {
@@ -46,11 +28,11 @@ static struct wiring wiring_of(const struct wisp_device_tree *tree)
 
 void wisp_fix_uncovered_cpus(const struct wisp_evidence *evidence, struct wisp_finding *finding)
 {
-    const struct wisp_device_tree *tree = &evidence->tree;
+    const struct wisp_device_tree *tree = &evidence->board.tree;
     wisp_finding_set_fix(finding, tree->exists ? "give the device tree a pmu node for each cluster, with an interrupt "
                                                  "for each of its CPUs and interrupt-affinity"
                                                : "use a kernel that drives the PMU of each kind of core");
-    wisp_fix_for_soc(evidence, WISP_TROUBLE_NO_PMU, finding);
+    wisp_board_set_fix(&evidence->board, WISP_TROUBLE_NO_PMU, finding);
     for (const struct wisp_pmu_node *node = tree->pmus; node < tree->pmus + tree->pmu_count; node++)
         if (node->is_disabled)
             wisp_finding_set_fix(finding, "set the status of the device tree's node %s to \"okay\"", node->path);
@@ -58,7 +40,7 @@ void wisp_fix_uncovered_cpus(const struct wisp_evidence *evidence, struct wisp_f
 
 void wisp_fix_interrupts(const struct wisp_evidence *evidence, struct wisp_finding *finding)
 {
-    struct wiring wiring = wiring_of(&evidence->tree);
+    struct wiring wiring = wiring_of(&evidence->board.tree);
     unsigned cpus = wisp_cpu_set_count(&evidence->online);
     bool works_somewhere = wisp_trial_has(&evidence->cycles, WISP_TRIAL_INTERRUPTS);
     if (wiring.without_interrupt) {
@@ -69,7 +51,7 @@ void wisp_fix_interrupts(const struct wisp_evidence *evidence, struct wisp_findi
                              "the interrupt came %s times since the boot, then no more: reboot, look in dmesg for "
                              "\"nobody cared\", and check that its number is the PMU's",
                              wisp_format_count(evidence->interrupts.taken).text);
-        wisp_add_fix_for_soc(evidence, WISP_TROUBLE_NO_INTERRUPT, finding);
+        wisp_board_add_fix(&evidence->board, WISP_TROUBLE_NO_INTERRUPT, finding);
         return;
     } else if (wiring.any && wiring.has_only_lines && wiring.lines < cpus) {
         wisp_finding_set_fix(finding, "give the device tree's pmu node one interrupt for each CPU: it has %u for %u",
@@ -84,31 +66,9 @@ void wisp_fix_interrupts(const struct wisp_evidence *evidence, struct wisp_findi
                              wiring.any->path);
     } else if (wisp_evidence_shows_hypervisor(evidence)) {
         wisp_finding_set_fix(finding, "have the host pass the PMU's interrupt to this virtual machine");
-    } else if (!evidence->tree.exists) {
+    } else if (!evidence->board.tree.exists) {
         wisp_finding_set_fix(finding,
                              "have the kernel's board file, or the firmware, give the PMU an interrupt for each CPU");
     }
-    wisp_fix_for_soc(evidence, WISP_TROUBLE_NO_INTERRUPT, finding);
-}
-
-/* Only there can Linux run in the secure state, and only there does the property help. */
-static bool may_need_secure_access(const struct wisp_pmu_node *node)
-{
-    static const char *const armv7[] = {"-a5-", "-a7-", "-a8-", "-a9-", "-a12-", "-a15-", "-a17-"};
-    for (size_t i = 0; node && !node->has_secure_access && i < WISP_COUNT_OF(armv7); i++)
-        if (strstr(node->compatible, armv7[i]))
-            return true;
-    return false;
-}
-
-void wisp_fix_gating(const struct wisp_evidence *evidence, struct wisp_finding *finding)
-{
-    size_t used = strlen(finding->fix);
-    if (wisp_evidence_shows_hypervisor(evidence))
-        wisp_finding_set_fix(finding,
-                             "have the host expose a whole PMU, or use real hardware: an emulator counts few events");
-    else if (may_need_secure_access(wiring_of(&evidence->tree).any))
-        wisp_copy_text(finding->fix + used, sizeof(finding->fix) - used,
-                       "; if Linux boots in the secure state, add secure-reg-access to the pmu node");
-    wisp_fix_for_soc(evidence, WISP_TROUBLE_GATED, finding);
+    wisp_board_set_fix(&evidence->board, WISP_TROUBLE_NO_INTERRUPT, finding);
 }

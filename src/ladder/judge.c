@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "ladder/fixes.h"
+#include "pmu/gating.h"
 
 enum {
     CPU_LIST_SIZE = 128
@@ -41,7 +42,7 @@ static const struct wisp_pmu_node *find_node(const struct wisp_device_tree *tree
 
 static void explain_no_pmu(const struct wisp_evidence *evidence, struct wisp_finding *finding)
 {
-    const struct wisp_device_tree *tree = &evidence->tree;
+    const struct wisp_device_tree *tree = &evidence->board.tree;
     const struct wisp_pmu_node *enabled = find_node(tree, false);
     const struct wisp_pmu_node *disabled = find_node(tree, true);
     bool is_virtual = wisp_evidence_shows_hypervisor(evidence);
@@ -70,7 +71,7 @@ static void explain_no_pmu(const struct wisp_evidence *evidence, struct wisp_fin
     } else {
         wisp_finding_init(finding, WISP_NO_PMU, "the kernel offers no hardware counters");
     }
-    wisp_fix_for_soc(evidence, WISP_TROUBLE_NO_PMU, finding);
+    wisp_board_set_fix(&evidence->board, WISP_TROUBLE_NO_PMU, finding);
 }
 
 static bool find_refusal(const struct wisp_evidence *evidence, struct wisp_finding *finding)
@@ -106,7 +107,7 @@ static bool find_gating(const struct wisp_evidence *evidence, struct wisp_findin
         wisp_finding_set_fix(finding, "none is needed for CPU time; for counters, use real hardware, and a kernel "
                                       "whose PMU driver is the one for this core");
     else
-        wisp_fix_gating(evidence, finding);
+        wisp_gating_advise(&evidence->board, wisp_evidence_shows_hypervisor(evidence), false, finding);
     return true;
 }
 
@@ -116,7 +117,7 @@ static bool find_shared_interrupt(const struct wisp_evidence *evidence, struct w
         return false;
     blame(finding, WISP_PMU_NO_INTERRUPT, "sampling could hang the board, since one interrupt serves the counters",
           &evidence->online);
-    wisp_fix_for_soc(evidence, WISP_TROUBLE_NO_INTERRUPT, finding);
+    wisp_board_set_fix(&evidence->board, WISP_TROUBLE_NO_INTERRUPT, finding);
     return true;
 }
 
@@ -174,7 +175,7 @@ enum wisp_pmu_state wisp_judge_cycles(const struct wisp_evidence *evidence, stru
 
 void wisp_judge_files(const struct wisp_evidence *evidence, struct wisp_findings *findings)
 {
-    const struct wisp_pmu_node *node = find_node(&evidence->tree, false);
+    const struct wisp_pmu_node *node = find_node(&evidence->board.tree, false);
     struct wisp_finding finding;
     if (evidence->pmus.count == 0 && evidence->machine.lists_pmus) {
         explain_no_pmu(evidence, &finding);
@@ -203,12 +204,37 @@ bool wisp_judge_witnesses(const struct wisp_evidence *evidence, const struct wis
     }
     if (!blame(finding, WISP_COUNTERS_GATED, what[which], &all_dead))
         return true;
-    wisp_fix_gating(evidence, finding);
+    wisp_gating_advise(&evidence->board, wisp_evidence_shows_hypervisor(evidence),
+                       wisp_trial_has(&evidence->cycles, WISP_TRIAL_COUNTS), finding);
     return false;
 }
 
-bool wisp_judge_event(const struct wisp_evidence *evidence, const char *name, struct wisp_finding *finding)
+static bool is_caused_by_any_work(const struct wisp_event *event)
 {
+    return event->type == PERF_TYPE_HARDWARE &&
+           (event->config == PERF_COUNT_HW_INSTRUCTIONS || event->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
+}
+
+/* Where one witness counts, the counters work, and the event may be just rare. But an emulator picks what it counts. */
+static struct wisp_cpu_set suspiciously_dead(const struct wisp_evidence *evidence, const struct wisp_event *event)
+{
+    struct wisp_cpu_set cpus = {0};
+    bool may_be_rare = !is_caused_by_any_work(event) && !wisp_evidence_shows_hypervisor(evidence);
+    for (unsigned cpu = 0; cpu < WISP_MAX_CPUS; cpu++) {
+        bool has_alibi = false;
+        for (unsigned i = 0; may_be_rare && i < WISP_WITNESS_COUNT; i++)
+            has_alibi = has_alibi || wisp_cpu_set_has(&evidence->witnesses[i].cpus[WISP_TRIAL_COUNTS], cpu);
+        if (!has_alibi && wisp_cpu_set_has(&evidence->event.cpus[WISP_TRIAL_DEAD], cpu))
+            wisp_cpu_set_add(&cpus, cpu);
+    }
+    return cpus;
+}
+
+bool wisp_judge_event(const struct wisp_evidence *evidence, const struct wisp_event *event,
+                      struct wisp_finding *finding)
+{
+    const char *name = event->name;
+    const struct wisp_cpu_set dead = suspiciously_dead(evidence, event);
     const struct wisp_trial *trial = &evidence->event;
     char what[WISP_FINDING_TEXT_SIZE / 2];
     snprintf(what, sizeof(what), "the kernel refuses to count %s (%s)", name, strerror(trial->open_errno));
@@ -216,8 +242,7 @@ bool wisp_judge_event(const struct wisp_evidence *evidence, const char *name, st
         return false;
     snprintf(what, sizeof(what), "%s reads impossible values", name);
     return !blame(finding, WISP_COUNTERS_GATED, what, &trial->cpus[WISP_TRIAL_GARBAGE]) &&
-           !find_holder(evidence, trial, finding) &&
-           wisp_judge_witnesses(evidence, &trial->cpus[WISP_TRIAL_DEAD], finding);
+           !find_holder(evidence, trial, finding) && wisp_judge_witnesses(evidence, &dead, finding);
 }
 
 bool wisp_judge_idle(const struct wisp_evidence *evidence, struct wisp_finding *finding)
@@ -231,7 +256,7 @@ bool wisp_judge_idle(const struct wisp_evidence *evidence, struct wisp_finding *
     wisp_finding_set_consequence(finding, "a profile steps down to the clock once samples stop, and misses the gap");
     wisp_finding_set_fix(finding, "record with --source clock, or disable the deep states in "
                                   "/sys/devices/system/cpu/cpu*/cpuidle; Linux restores the PMU since 4.6");
-    wisp_fix_for_soc(evidence, WISP_TROUBLE_IDLE, finding);
+    wisp_board_set_fix(&evidence->board, WISP_TROUBLE_IDLE, finding);
     return false;
 }
 
@@ -246,6 +271,6 @@ bool wisp_judge_oprofilefs(const struct wisp_evidence *evidence, struct wisp_fin
     }
     *finding = trial->finding;
     if (trial->state == WISP_OPROFILEFS_SILENT)
-        wisp_add_fix_for_soc(evidence, WISP_TROUBLE_NO_INTERRUPT, finding);
+        wisp_board_add_fix(&evidence->board, WISP_TROUBLE_NO_INTERRUPT, finding);
     return false;
 }

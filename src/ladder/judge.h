@@ -21,8 +21,9 @@ void wisp_judge_files(const struct wisp_evidence *evidence, struct wisp_findings
 /* WITNESSES, on those CPUs only. */
 bool wisp_judge_witnesses(const struct wisp_evidence *evidence, const struct wisp_cpu_set *cpus,
                           struct wisp_finding *finding);
-/* The last wisp_gather_event, and WITNESSES if it read 0: it may be just rare. */
-bool wisp_judge_event(const struct wisp_evidence *evidence, const char *name, struct wisp_finding *finding);
+/* The last wisp_gather_event, and WITNESSES, BOARD and MACHINE if it did not count. */
+bool wisp_judge_event(const struct wisp_evidence *evidence, const struct wisp_event *event,
+                      struct wisp_finding *finding);
 bool wisp_judge_idle(const struct wisp_evidence *evidence, struct wisp_finding *finding);
 /* For OPROFILEFS that is not ABSENT. */
 bool wisp_judge_oprofilefs(const struct wisp_evidence *evidence, struct wisp_finding *finding);

@@ -61,15 +61,10 @@ static bool check_counter(const struct wisp_choice *choice, const struct wisp_ev
     if (state == WISP_PMU_UNUSABLE || (state == WISP_PMU_ONLY_COUNTS && wisp_choice_is_forced(choice, WISP_SOURCE_PMU)))
         return refuse_counter(choice, &causes->items[0], event);
     wisp_gather_event(evidence, event);
-    if (wisp_trial_has(&evidence->event, WISP_TRIAL_DEAD))
-        wisp_gather(evidence, WISP_PART_WITNESSES);
+    if (wisp_cpu_set_count(&evidence->event.cpus[WISP_TRIAL_COUNTS]) < wisp_cpu_set_count(&evidence->online))
+        wisp_gather(evidence, WISP_PART_WITNESSES | WISP_PART_BOARD | WISP_PART_MACHINE);
     struct wisp_finding finding;
-    if (wisp_judge_event(evidence, event->name, &finding))
-        return true;
-    /* Only now is it worth reading the files that make the fix exact. */
-    wisp_gather(evidence, WISP_PART_BOARD | WISP_PART_MACHINE);
-    wisp_judge_event(evidence, event->name, &finding);
-    return wisp_choice_refuse(choice, &finding, event);
+    return wisp_judge_event(evidence, event, &finding) || wisp_choice_refuse(choice, &finding, event);
 }
 
 static bool settle_cycles(const struct wisp_choice *choice, const struct wisp_event *cycles, enum wisp_pmu_state state,

@@ -1,4 +1,4 @@
-#include "ladder/socs.h"
+#include "pmu/socs.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "ladder/machine.h"
+#include "pmu/machine.h"
 
 #include <limits.h>
 #include <string.h>

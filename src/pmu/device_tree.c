@@ -1,4 +1,4 @@
-#include "ladder/device_tree.h"
+#include "pmu/device_tree.h"
 
 #include <dirent.h>
 #include <fcntl.h>
