@@ -16,6 +16,7 @@ int wisp_report_command(char *const *arguments);
 int wisp_doctor_command(char *const *arguments);
 int wisp_export_command(char *const *arguments);
 int wisp_import_command(char *const *arguments);
+int wisp_events_command(char *const *arguments);
 
 /* Prints the error, and returns the status. */
 static inline int wisp_complain(const struct wisp_error *error, int status)

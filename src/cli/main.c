@@ -14,6 +14,7 @@ static const struct {
     {"doctor", wisp_doctor_command, "find out what this machine can sample, and how to mend the rest"},
     {"export", wisp_export_command, "write a recording for another tool"},
     {"import", wisp_import_command, "copy a recording, and store the names found for it"},
+    {"events", wisp_events_command, "list the cores, and the events that they can count"},
 };
 
 static void print_usage(FILE *out)

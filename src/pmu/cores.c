@@ -8,6 +8,10 @@
 #include "base/text.h"
 #include "pmu/cpuinfo.h"
 
+enum {
+    MAX_ARMV7_CODE = 0xff
+};
+
 static struct wisp_cores cores_here;
 static struct wisp_cpu_pmus pmus_here;
 static pthread_once_t cores_once = PTHREAD_ONCE_INIT;
@@ -31,6 +35,19 @@ static const struct wisp_core *listed_core_of(const struct wisp_cores *cores, un
 const struct wisp_core *wisp_core_of(const struct wisp_cores *cores, unsigned cpu)
 {
     return cores->count == 1 ? &cores->items[0] : listed_core_of(cores, cpu);
+}
+
+/*
+ * A driver that does not know a long code keeps its low byte, and so counts another event. That is the 32-bit driver
+ * of Cortex cores, and any for Scorpion but the mainline one.
+ */
+bool wisp_core_can_select(const struct wisp_core *core, uint64_t code)
+{
+    if (code <= MAX_ARMV7_CODE)
+        return true;
+    if (wisp_starts_with(core->name, "Scorpion"))
+        return wisp_starts_with(core->pmu.name, "armv7_scorpion");
+    return !strcasestr(core->pmu.name, "v7") || !strcasestr(core->pmu.name, "cortex");
 }
 
 /* The core of an online CPU that this PMU covers. */
@@ -127,7 +144,11 @@ void wisp_cores_read(const char *root, struct wisp_cores *cores)
 bool wisp_cores_read_cpuinfo(const char *path, struct wisp_cores *cores, struct wisp_error *error)
 {
     memset(cores, 0, sizeof(*cores));
-    return wisp_cpuinfo_read(path, cores, error);
+    cores->is_from_copy = true;
+    if (wisp_cpuinfo_read(path, cores, error))
+        return true;
+    cores->count = 0;
+    return false;
 }
 
 static void read_pmus_here(void)
@@ -185,6 +206,8 @@ void wisp_cores_write_json(struct wisp_json *json, const struct wisp_cores *core
         wisp_json_end_array(json);
         if (core->midr)
             wisp_json_number(json, "midr", core->midr);
+        if (core->model.counters)
+            wisp_json_number(json, "counters", core->model.counters);
         wisp_json_string(json, "pmu", *core->pmu.name ? core->pmu.name : NULL);
         wisp_json_end_object(json);
     }

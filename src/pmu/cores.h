@@ -27,6 +27,7 @@ struct wisp_cores {
     struct wisp_core items[WISP_MAX_CORE_KINDS]; /* by their first CPU; at least one */
     size_t count;
     bool has_one_id_for_all; /* old kernels identify only the CPU that reads the file, so others may differ */
+    bool is_from_copy;       /* of cpuinfo, so there is no sysfs to ask */
     char hardware[WISP_CORE_NAME_SIZE]; /* the board or SoC of cpuinfo's Hardware line, or empty */
     char root[WISP_ROOT_SIZE];
 };
@@ -44,6 +45,8 @@ bool wisp_cores_read_cpuinfo(const char *path, struct wisp_cores *cores, struct 
 
 /* NULL for a CPU that was offline, unless the machine has one kind of core. */
 const struct wisp_core *wisp_core_of(const struct wisp_cores *cores, unsigned cpu);
+/* False where the PMU's driver would take this code for another event's. */
+bool wisp_core_can_select(const struct wisp_core *core, uint64_t code);
 /* Adds `unknown-cpu` for each core that the tables lack. */
 void wisp_cores_add_findings(const struct wisp_cores *cores, struct wisp_findings *findings);
 

@@ -8,9 +8,9 @@
 
 /* 4,096 x86 CPUs take about 7 MiB. */
 #define MAX_FILE_SIZE (32 * WISP_MIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
+    LINE_SIZE = 256, /* only lines of flags are longer, and nothing reads those */
     ARMV7 = 7,
     ARMV8 = 8,
     /* The architecture field of every MIDR since ARM11, which cpuinfo does not show. */
@@ -31,7 +31,7 @@ struct parser {
     struct wisp_cores *cores;
     struct identity identity;
     struct wisp_cpu_set waiting; /* CPUs that no lines have identified yet */
-    bool has_processor_lines;
+    bool has_processor_lines, is_beyond_limits;
 };
 
 static char *trim(char *text)
@@ -93,6 +93,7 @@ static void settle(struct parser *parser)
         index++;
     if (index == cores->count && index < WISP_MAX_CORE_KINDS)
         cores->items[cores->count++] = described;
+    parser->is_beyond_limits |= index == WISP_MAX_CORE_KINDS;
     for (size_t i = 0; index < cores->count && i < sizeof(parser->waiting.bits); i++)
         cores->items[index].cpus.bits[i] |= parser->waiting.bits[i];
     memset(&parser->waiting, 0, sizeof(parser->waiting));
@@ -104,26 +105,35 @@ static void start_cpu(struct parser *parser, const char *number)
     bool is_identified = parser->identity.has_part || *parser->identity.name;
     if (is_identified && wisp_cpu_set_count(&parser->waiting) > 0)
         settle(parser);
-    wisp_cpu_set_add(&parser->waiting, (unsigned)WISP_MIN(strtoul(number, NULL, 10), WISP_MAX_CPUS));
+    unsigned long cpu = strtoul(number, NULL, 10);
+    if (cpu < WISP_MAX_CPUS)
+        wisp_cpu_set_add(&parser->waiting, (unsigned)cpu);
+    else
+        parser->is_beyond_limits = true;
 }
 
+/* Compares only letters and digits, in any case. `wanted` is in lower case. */
 static bool is_key(const char *key, const char *wanted)
 {
-    return strcasecmp(key, wanted) == 0;
+    struct wisp_name folded = wisp_fold_name(key);
+    for (const char *letter = folded.text; *letter; letter++)
+        if (isalnum((unsigned char)*letter) && *letter != *wanted++)
+            return false;
+    return *wanted == '\0';
 }
 
 static void read_arm_field(struct identity *identity, const char *key, const char *value)
 {
     unsigned number = (unsigned)strtoul(value, NULL, 0);
-    if (is_key(key, "CPU implementer")) {
+    if (is_key(key, "cpuimplementer")) {
         identity->implementer = number;
-    } else if (is_key(key, "CPU variant")) {
+    } else if (is_key(key, "cpuvariant")) {
         identity->variant = number;
-    } else if (is_key(key, "CPU revision")) {
+    } else if (is_key(key, "cpurevision")) {
         identity->revision = number;
-    } else if (is_key(key, "CPU architecture")) {
-        identity->architecture = is_key(value, "AArch64") ? ARMV8 : number;
-    } else if (is_key(key, "CPU part")) {
+    } else if (is_key(key, "cpuarchitecture")) {
+        identity->architecture = is_key(value, "aarch64") ? ARMV8 : number;
+    } else if (is_key(key, "cpupart")) {
         identity->part = (unsigned)strtoul(value, NULL, 16);
         identity->has_part = true;
     }
@@ -138,33 +148,52 @@ static void read_field(struct parser *parser, const char *key, const char *value
         start_cpu(parser, value);
     } else if (is_number && is_key(key, "hart") && !parser->has_processor_lines) {
         start_cpu(parser, value); /* early RISC-V kernels */
-    } else if (is_key(key, "model name") || is_key(key, "cpu model") || is_key(key, "uarch") || is_key(key, "cpu")) {
-        wisp_copy_text(identity->name, sizeof(identity->name), value);
+    } else if (is_key(key, "modelname") || is_key(key, "cpumodel") || is_key(key, "uarch") || is_key(key, "cpu")) {
+        /* "ARMv7 Processor" names no core, and some kernels print it for CPUs whose identity comes later. */
+        if (strncasecmp(value, "ARMv", strlen("ARMv")) != 0)
+            wisp_copy_text(identity->name, sizeof(identity->name), value);
+    } else if (is_key(key, "vendorid") && !*identity->name) {
+        wisp_copy_text(identity->name, sizeof(identity->name), value); /* all that s390 gives */
     } else if (is_key(key, "isa") && wisp_starts_with(value, "rv") && !*identity->name) {
         snprintf(identity->name, sizeof(identity->name), "RISC-V %.*s", (int)strlen("rv64"), value);
-    } else if (is_key(key, "Hardware")) {
+    } else if (is_key(key, "hardware")) {
         wisp_copy_text(parser->cores->hardware, sizeof(parser->cores->hardware), value);
     } else {
         read_arm_field(identity, key, value);
     }
 }
 
+static void read_line(struct parser *parser, char *line)
+{
+    char *key = strsep(&line, ":");
+    if (line)
+        read_field(parser, trim(key), trim(line));
+}
+
+/*
+ * cpuinfo is ASCII. Leaving out all other bytes undoes what a copy picks up on its way: a byte order mark, the UTF-16
+ * of a Windows shell, a web page's spaces.
+ */
 static bool read_lines(FILE *file, struct parser *parser)
 {
-    char line[4 * WISP_KIB]; /* the rest of a longer line, such as x86's flags, has no colon */
-    for (size_t size = 0; fgets(line, sizeof(line), file);) {
-        /* A line of NULs has no length, and must count too. */
-        size += strchr(line, '\n') ? strlen(line) : sizeof(line);
-        if (size > MAX_FILE_SIZE) {
-            errno = EFBIG;
+    char line[LINE_SIZE];
+    size_t length = 0;
+    for (size_t size = 0; size <= MAX_FILE_SIZE; size++) {
+        int byte = getc_unlocked(file);
+        if (byte == EOF && ferror(file))
             return false;
+        if (byte == EOF || byte == '\n' || byte == '\r') {
+            line[length] = '\0';
+            read_line(parser, line);
+            length = 0;
+        } else if (byte != '\0' && isascii(byte) && length + 1 < sizeof(line)) {
+            line[length++] = (char)byte;
         }
-        char *value = wisp_starts_with(line, BYTE_ORDER_MARK) ? line + strlen(BYTE_ORDER_MARK) : line;
-        char *key = strsep(&value, ":");
-        if (value)
-            read_field(parser, trim(key), trim(value));
+        if (byte == EOF)
+            return true;
     }
-    return !ferror(file);
+    errno = EFBIG;
+    return false;
 }
 
 bool wisp_cpuinfo_read(const char *path, struct wisp_cores *cores, struct wisp_error *error)
@@ -180,5 +209,8 @@ bool wisp_cpuinfo_read(const char *path, struct wisp_cores *cores, struct wisp_e
         wisp_cpu_set_add(&parser.waiting, 0);
     if (wisp_cpu_set_count(&parser.waiting) > 0)
         settle(&parser);
+    if (parser.is_beyond_limits)
+        return wisp_fail(error, "%s goes beyond the limits of %d CPUs and %d kinds of core", path, WISP_MAX_CPUS,
+                         WISP_MAX_CORE_KINDS);
     return cores->count > 0 || wisp_fail(error, "%s names no processor, so it is no copy of /proc/cpuinfo", path);
 }

@@ -50,7 +50,7 @@ static bool localise_named(const struct wisp_event *event, unsigned cpu, struct 
     local->config = event->configs[core - cores->items];
     if (*core->pmu.name && wisp_cpu_pmus_here()->count > 1)
         local->type = core->pmu.type;
-    return true;
+    return *core->pmu.name || wisp_core_can_select(core, local->config); /* with a PMU, parsing has judged that */
 }
 
 bool wisp_event_for_cpu(const struct wisp_event *event, unsigned cpu, struct wisp_event *local)

@@ -23,6 +23,8 @@ struct wisp_event {
 
 /* Fails with `event-unsupported` for a name that only other cores have, and with no id for a mistake. */
 bool wisp_event_parse(const char *text, struct wisp_event *event, struct wisp_error *error);
+/* Whether the name is a number, such as r57 or 0x57. */
+bool wisp_event_read_number(const char *name, uint64_t *code);
 /* The length of the first event in a list. Commas separate events, except between the slashes of pmu/a=1,b=2/. */
 size_t wisp_event_list_span(const char *list);
 /* The CPU clock, for the same modes as `like`. */

@@ -4,12 +4,11 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "pmu/event.h"
+#include "pmu/event_list.h"
 #include "pmu/generic.h"
 
 enum {
-    MAX_TEXT_SIZE = 200,
-    MAX_ARMV7_CODE = 0xff
+    MAX_TEXT_SIZE = 200
 };
 
 static void set_name(struct wisp_event *event, const char *name)
@@ -28,17 +27,23 @@ struct wisp_event wisp_event_clock_like(const struct wisp_event *like)
     return clock;
 }
 
-static bool parse_raw(const char *name, struct wisp_event *event)
+bool wisp_event_read_number(const char *name, uint64_t *code)
 {
     bool is_bare_hex = name[0] == '0' && tolower((unsigned char)name[1]) == 'x';
     if (!is_bare_hex && (tolower((unsigned char)name[0]) != 'r' || !isxdigit((unsigned char)name[1])))
         return false;
     char *end = NULL;
     errno = 0;
-    uint64_t config = strtoull(is_bare_hex ? name : name + 1, &end, 16);
-    if (*end != '\0' || errno != 0)
+    *code = strtoull(is_bare_hex ? name : name + 1, &end, 16);
+    return *end == '\0' && errno == 0;
+}
+
+static bool parse_raw(const char *name, struct wisp_event *event)
+{
+    uint64_t code = 0;
+    if (!wisp_event_read_number(name, &code))
         return false;
-    event->config = config;
+    event->config = code;
     set_name(event, name);
     return true;
 }
@@ -49,19 +54,6 @@ static void add_core(struct wisp_event *event, size_t index, uint64_t config)
         event->config = config;
     event->cores |= (uint8_t)(1U << index);
     event->configs[index] = config;
-}
-
-/*
- * A driver that does not know a long code keeps its low byte, and so counts another event. That is the 32-bit driver
- * of Cortex cores, and any for Scorpion but the mainline one.
- */
-static bool driver_takes(const struct wisp_core *core, uint32_t code)
-{
-    if (code <= MAX_ARMV7_CODE)
-        return true;
-    if (wisp_starts_with(core->name, "Scorpion"))
-        return wisp_starts_with(core->pmu.name, "armv7_scorpion");
-    return !strcasestr(core->pmu.name, "v7") || !strcasestr(core->pmu.name, "cortex");
 }
 
 /* Looks the name up for each core, or only for those of the PMU `only`. */
@@ -76,7 +68,8 @@ static bool parse_named(const char *name, const char *only, struct wisp_event *e
         if (only && strcmp(core->pmu.name, only) != 0)
             continue;
         if (wisp_model_find_event(&core->model, name, &own)) {
-            if (driver_takes(core, own.code))
+            /* Where sysfs lists no PMU, the oprofile driver may take the event. */
+            if (!*core->pmu.name || wisp_core_can_select(core, own.code))
                 add_core(event, i, own.code);
             spelling = own.name;
         } else if (*core->pmu.name && wisp_sysfs_find_event(cores->root, core->pmu.name, name, &config)) {
@@ -116,107 +109,13 @@ static bool parse_with_pmu(char *text, struct wisp_event *event, struct wisp_err
     return true;
 }
 
-/* A suggestion that keeps its own copy, since candidates come and go. */
-struct guess {
-    struct wisp_suggestion suggestion;
-    struct wisp_name typed, best;
-};
-
-static void lower(struct wisp_name *name)
-{
-    for (char *letter = name->text; *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
-}
-
-static void offer(struct guess *guess, const char *names)
-{
-    for (struct wisp_name name; wisp_take_name(&names, &name);) {
-        struct wisp_name folded = name;
-        lower(&folded);
-        guess->suggestion.best = *guess->best.text ? guess->best.text : NULL;
-        wisp_suggest(&guess->suggestion, folded.text);
-        if (guess->suggestion.best == folded.text)
-            guess->best = name;
-    }
-    guess->suggestion.best = NULL;
-}
-
-static bool offer_table_event(const struct wisp_table_event *event, void *guess)
-{
-    offer(guess, event->name);
-    offer(guess, event->aliases);
-    return true;
-}
-
-static bool offer_sysfs_event(const char *name, uint64_t config, void *guess)
-{
-    (void)config;
-    offer(guess, name);
-    return true;
-}
-
-static struct wisp_name closest_name(const char *name)
-{
-    struct guess guess = {0};
-    wisp_copy_text(guess.typed.text, sizeof(guess.typed.text), name);
-    lower(&guess.typed);
-    guess.suggestion.typed = guess.typed.text;
-    const struct wisp_generic_event *generic = NULL;
-    for (size_t i = 0; (generic = wisp_generic_event_at(i)); i++) {
-        offer(&guess, generic->name);
-        offer(&guess, generic->aliases);
-    }
-    const struct wisp_cores *cores = wisp_cores_here();
-    for (const struct wisp_core *core = cores->items; core < cores->items + cores->count; core++) {
-        wisp_model_each_event(&core->model, offer_table_event, &guess);
-        if (*core->pmu.name)
-            wisp_sysfs_each_event(cores->root, core->pmu.name, offer_sysfs_event, &guess);
-    }
-    return guess.best;
-}
-
-static bool fail_elsewhere(const char *name, const struct wisp_core_model *owner, struct wisp_finding *finding)
-{
-    const struct wisp_cores *cores = wisp_cores_here();
-    struct wisp_table_event own;
-    char names[WISP_FINDING_TEXT_SIZE] = "";
-    for (const struct wisp_core *core = cores->items; core < cores->items + cores->count; core++) {
-        if (wisp_model_find_event(&core->model, name, &own)) {
-            wisp_finding_init(finding, WISP_EVENT_UNSUPPORTED,
-                              "the %s has %s, but this kernel's driver cannot select it", core->name, name);
-            wisp_finding_set_fix(finding, "use a mainline kernel with the core's own driver; for ARMv8, a 64-bit one");
-            return false;
-        }
-        size_t used = strlen(names);
-        snprintf(names + used, sizeof(names) - used, "%s%.79s", used ? ", " : "", core->name);
-    }
-    wisp_finding_init(finding, WISP_EVENT_UNSUPPORTED, "%s is an event of other cores, such as the %s, not of %s", name,
-                      owner->name, names);
-    wisp_finding_set_fix(finding, "choose one that this machine has: wisprof events");
-    return false;
-}
-
-static bool fail_unknown(const char *name, struct wisp_error *error)
-{
-    struct wisp_table_event own;
-    for (struct wisp_core_model model = {0}; wisp_model_next(&model);)
-        if (wisp_model_find_event(&model, name, &own))
-            return fail_elsewhere(name, &model, &error->finding);
-    struct wisp_name closest = closest_name(name);
-    if (*closest.text)
-        return wisp_fail(error, "unknown event '%s'; did you mean '%s'?", name, closest.text);
-    return wisp_fail(error,
-                     "unknown event '%s'; try cycles, instructions, cpu-clock, page-faults or a number such as r57, "
-                     "or see: wisprof events",
-                     name);
-}
-
 /* ARM's own inst_retired is exactly what the generic event counts, so x86's aliases hold for every core. */
 static bool parse_plain(const char *name, struct wisp_event *event, struct wisp_error *error)
 {
     const struct wisp_generic_event *generic = wisp_generic_event_named(name);
     if (!generic)
-        return parse_raw(name, event) || parse_named(name, NULL, event) || fail_unknown(name, error);
+        return parse_raw(name, event) || parse_named(name, NULL, event) ||
+               wisp_event_fail_unknown(wisp_cores_here(), name, error);
     event->type = generic->type;
     event->config = generic->config;
     set_name(event, generic->name);

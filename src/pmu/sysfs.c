@@ -8,6 +8,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "pmu/table.h"
 
 #define DEVICES "/sys/bus/event_source/devices"
 
@@ -46,7 +47,7 @@ static void drop_listing(struct listing *listing)
 static const char *find_in_listing(const struct listing *listing, const char *name)
 {
     for (int i = 0; i < listing->count; i++)
-        if (strcasecmp(listing->entries[i]->d_name, name) == 0)
+        if (wisp_is_same_name(listing->entries[i]->d_name, name))
             return listing->entries[i]->d_name;
     return NULL;
 }
@@ -111,6 +112,13 @@ bool wisp_sysfs_find_pmu(const char *root, const char *name, struct wisp_cpu_pmu
     if (found && !read_cpus(root, found, "cpus", &pmu->cpus))
         read_cpus(root, found, "cpumask", &pmu->cpus);
     return found && read_identity(root, found, pmu);
+}
+
+void wisp_sysfs_each_pmu(const char *root, void (*visit)(const char *name, void *context), void *context)
+{
+    WISP_SCOPED(drop_listing) struct listing listing = list_folder(root, ".", ".");
+    for (int i = 0; i < listing.count; i++)
+        visit(listing.entries[i]->d_name, context);
 }
 
 /* Spreads `value` over the bits that a format such as "0-7,32-35" lists. False if it does not fit. */

@@ -30,6 +30,7 @@ const struct wisp_cpu_pmu *wisp_cpu_pmu_of(const struct wisp_cpu_pmus *pmus, uns
 
 /* Finds any PMU, whatever the case of `name`. `cpus` is set for one that counts for a whole chip, too. */
 bool wisp_sysfs_find_pmu(const char *root, const char *name, struct wisp_cpu_pmu *pmu);
+void wisp_sysfs_each_pmu(const char *root, void (*visit)(const char *name, void *context), void *context);
 /* Calls `visit` for each event that the kernel names, in order, until it returns false. */
 void wisp_sysfs_each_event(const char *root, const char *pmu,
                            bool (*visit)(const char *name, uint64_t config, void *context), void *context);

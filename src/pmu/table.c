@@ -1,6 +1,6 @@
 #include "pmu/table.h"
 
-#include <ctype.h>
+#include <pthread.h>
 #include <string.h>
 #include <strings.h>
 
@@ -61,9 +61,31 @@ bool wisp_model_by_midr(uint32_t midr, struct wisp_core_model *model)
             find_by_id(implementer << PART_BITS | (part & XSCALE_GENERATION_MASK), model));
 }
 
-static int fold(char character)
+/* Not tolower, which follows the locale of a program that uses the library. */
+static char fold(char character)
 {
-    return character == '_' || character == ' ' ? '-' : tolower((unsigned char)character);
+    if (character == '_' || character == ' ')
+        return '-';
+    return (char)(character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character);
+}
+
+struct wisp_name wisp_fold_name(const char *name)
+{
+    struct wisp_name folded = {0};
+    for (size_t i = 0; name[i] && i + 1 < sizeof(folded.text); i++)
+        folded.text[i] = fold(name[i]);
+    return folded;
+}
+
+bool wisp_name_contains(const char *text, const char *part)
+{
+    for (;; text++) {
+        size_t length = 0;
+        while (part[length] && fold(text[length]) == fold(part[length]))
+            length++;
+        if (!part[length] || !*text)
+            return !part[length];
+    }
 }
 
 bool wisp_is_same_name(const char *left, const char *right)
@@ -139,12 +161,41 @@ static bool take_event(const char **rows, struct wisp_table_event *event)
     return true;
 }
 
+static void unpack_list(const struct wisp_packed_list *list, const char *const *words)
+{
+    const char *packed = list->packed;
+    for (char *out = list->rows; out < list->rows + list->size; packed++) {
+        unsigned char byte = (unsigned char)*packed;
+        if (byte < WISP_FIRST_WORD_BYTE)
+            *out++ = *packed;
+        else
+            out = stpcpy(out, words[byte - WISP_FIRST_WORD_BYTE]);
+    }
+}
+
+static void unpack_lists(void)
+{
+    const char *words[WISP_WORD_COUNT];
+    const char *rest = wisp_event_words;
+    for (size_t i = 0; i < WISP_WORD_COUNT; i++)
+        words[i] = take_field(&rest);
+    for (const struct wisp_packed_list *list = wisp_packed_lists; list->name; list++)
+        unpack_list(list, words);
+}
+
 static const char *rows_of_list(const char *name)
 {
-    for (const struct wisp_event_list *list = wisp_event_lists; list->name; list++)
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, unpack_lists);
+    for (const struct wisp_packed_list *list = wisp_packed_lists; list->name; list++)
         if (strcmp(list->name, name) == 0)
             return list->rows;
     return "";
+}
+
+bool wisp_model_is_architectural(const struct wisp_core_model *model)
+{
+    return model->name && *model->events && (model->id == 0 || wisp_starts_with(model->events, "=ARMv"));
 }
 
 bool wisp_model_each_event(const struct wisp_core_model *model,

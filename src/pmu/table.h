@@ -1,6 +1,6 @@
 /*
  * The compiled-in knowledge of ARM cores: each model's name and its table of events, from data/events.
- * Every string is static. Names match in any letter case, and '-' matches '_'.
+ * Every string is static, and any thread may call. Names match in any letter case, and '-' matches '_'.
  */
 #pragma once
 
@@ -27,6 +27,9 @@ struct wisp_name {
 };
 
 bool wisp_is_same_name(const char *left, const char *right);
+bool wisp_name_contains(const char *text, const char *part);
+/* The spelling that all forms of a name share. */
+struct wisp_name wisp_fold_name(const char *name);
 /* For names that are separated by spaces. The first takes the next one, and is false at the end. */
 bool wisp_take_name(const char **names, struct wisp_name *name);
 bool wisp_names_include(const char *names, const char *name);
@@ -37,6 +40,8 @@ bool wisp_model_by_midr(uint32_t midr, struct wisp_core_model *model);
 bool wisp_model_by_name(const char *name, struct wisp_core_model *model);
 /* White space after the type is ignored, as vendor kernels add some. */
 bool wisp_model_by_cpu_type(const char *cpu_type, struct wisp_core_model *model);
+/* Whether it has only its architecture's events, for want of a table of its own. */
+bool wisp_model_is_architectural(const struct wisp_core_model *model);
 
 /* Calls `visit` for each event of the model, until it returns false. Returns whether it never did. */
 bool wisp_model_each_event(const struct wisp_core_model *model,

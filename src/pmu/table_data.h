@@ -1,15 +1,27 @@
 /*
  * The files of data/events, as cmake/EventTables.cmake compiles them in. Only table.c reads them.
- * Rows follow each other, each field ends in a NUL, and an empty first field ends the rows. There are no pointers to
- * relocate and nothing to load, so a run that names no event never touches these pages.
+ * Rows follow each other, each field ends in a NUL, and an empty first field ends the rows.
+ * The lists of events are packed, to keep the lean builds small. A run that names no event never unpacks them.
  */
 #pragma once
 
-extern const char wisp_core_rows[];
+#include <stddef.h>
 
-struct wisp_event_list {
-    const char *name, *rows;
+enum {
+    WISP_FIRST_WORD_BYTE = 128,
+    WISP_WORD_COUNT = 128
+};
+
+extern const char wisp_core_rows[];
+/* Each ends in a NUL. In a packed list, the bytes from WISP_FIRST_WORD_BYTE up stand for them. */
+extern const char wisp_event_words[];
+
+struct wisp_packed_list {
+    const char *name;
+    char *rows;  /* zeroed room to unpack it into */
+    size_t size; /* when unpacked */
+    const char *packed;
 };
 
 /* Ends with a null name. */
-extern const struct wisp_event_list wisp_event_lists[];
+extern const struct wisp_packed_list wisp_packed_lists[];
