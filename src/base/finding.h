@@ -30,6 +30,7 @@ enum wisp_finding_id {
     WISP_KERNEL_HIDDEN,
     WISP_BROKEN_STACKS,
     WISP_NO_MATCH,
+    WISP_NO_OPROFILEFS,
     WISP_FINDING_ID_COUNT
 };
 

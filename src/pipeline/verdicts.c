@@ -191,8 +191,9 @@ static const struct {
                                  "build with -fno-omit-frame-pointer, and record with --stacks fp"},
 };
 
-static void judge_stacks(const struct wisp_tally *tally, struct wisp_findings *findings)
+static void judge_stacks(const struct wisp_run_facts *facts, struct wisp_findings *findings)
 {
+    const struct wisp_tally *tally = facts->tally;
     uint64_t broken =
         tally->samples - tally->endings[WISP_ENDING_WHOLE] - tally->endings[WISP_ENDING_FLAT] - tally->joined;
     if (tally->samples < FEW_SAMPLES || wisp_percent(broken, tally->samples) < WISP_BROKEN_STACKS_PERCENT)
@@ -211,6 +212,13 @@ static void judge_stacks(const struct wisp_tally *tally, struct wisp_findings *f
         wisp_finding_init(&finding, WISP_BROKEN_STACKS,
                           "%.0f%% of the stacks end early, in code whose mapping was lost", percent);
         wisp_finding_set_fix(&finding, "cure the loss of samples first");
+    } else if (facts->sampling->mechanism == WISP_BY_OPROFILEFS) {
+        wisp_finding_init(&finding, WISP_BROKEN_STACKS,
+                          "%.0f%% of the stacks end early: the oprofile driver needs a frame pointer in every "
+                          "function, and does not walk from the kernel into a program",
+                          percent);
+        wisp_finding_set_fix(&finding, "for a command or -p, record with --source ptrace; or build everything with "
+                                       "-fno-omit-frame-pointer, and on ARM with -marm -mapcs-frame too");
     } else {
         wisp_finding_init(&finding, WISP_BROKEN_STACKS, "%.0f%% of the stacks end early, most of them in %s: %s",
                           percent, *tally->worst_image ? tally->worst_image : "the kernel", breaks[commonest].cause);
@@ -235,5 +243,5 @@ void wisp_judge_run(const struct wisp_run_facts *facts, struct wisp_findings *fi
         for (size_t source = 1; source <= facts->sampling->event_count; source++)
             judge_event(facts, source, findings);
     }
-    judge_stacks(facts->tally, findings);
+    judge_stacks(facts, findings);
 }

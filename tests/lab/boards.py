@@ -18,6 +18,8 @@ class Board:
     console: str = "ttyAMA0"
     device_tree: str = ""  # A file of the kernel's package; without one, QEMU describes the board.
     pmu_node: str = "/pmu"
+    pmu_model: str = ""  # What the node of a 32-bit virt board claims, if not its CPU.
+    modules: tuple = ()
     kernel_arguments: str = ""
     # Time passes at 2 ** time_shift ns an instruction, so a busy host cannot starve the recorder or thin its samples.
     # That needs a single CPU: with two, QEMU runs each in turn and stops the other for 100 ms or more.
@@ -49,6 +51,9 @@ class Board:
         return next(self.kernel_package.glob("boot/vmlinuz-*"))
 
 
+# Linux 5.10, whose oprofile driver uses the counters only of cores that it can name.
+WITH_OPROFILE = dict(suite="bullseye", pmu_model="cortex-a8", modules=("oprofile",))
+
 BOARDS = {
     "arm64-virt": Board("arm64", "arm64", "arm64", "virt", "cortex-a53"),
     "arm64-smp": Board("arm64", "arm64", "arm64", "virt", "cortex-a53", cpus=2, time_shift=None),
@@ -57,6 +62,10 @@ BOARDS = {
         *("arm64", "arm64", "arm64-16k", "virt", "max,pauth-impdef=on,sve=off,sme=off"), suite="bookworm-backports"
     ),
     "armhf-virt": Board("armv7", "armhf", "armmp", "virt", "cortex-a15"),
+    "armhf-oprofile": Board("armv7", "armhf", "armmp", "virt", "cortex-a15", **WITH_OPROFILE),
+    "armhf-oprofile-smp": Board(
+        *("armv7", "armhf", "armmp", "virt", "cortex-a15"), cpus=2, time_shift=None, **WITH_OPROFILE
+    ),
     # Its PMU driver binds, and every counter stays at 0.
     "cortex-a8": Board(
         *("armv7", "armhf", "armmp", "cubieboard", "cortex-a8"),
@@ -104,5 +113,5 @@ def _describe_virt(board, path):
     host.run("dtc", "--quiet", "-I", "dtb", "-O", "dtb", "-o", path, padded)
     if board.architecture != "arm64":  # QEMU wires the 32-bit PMU, but leaves its node out.
         host.run("fdtput", "--create", "--auto-path", path, board.pmu_node)
-        host.run("fdtput", "--type", "s", path, board.pmu_node, "compatible", f"arm,{board.cpu}-pmu")
+        host.run("fdtput", "--type", "s", path, board.pmu_node, "compatible", f"arm,{board.pmu_model or board.cpu}-pmu")
         host.run("fdtput", "--type", "x", path, board.pmu_node, "interrupts", *PMU_INTERRUPT)

@@ -34,7 +34,7 @@ def boot(board, folder, fault=None, files=None, modules=()):
     if board.has_virtio:
         (folder / "shared").mkdir()
         modules = (*modules, *SHARING_MODULES)
-    initramfs.write(board, files or {}, modules, folder / "initramfs.cpio")
+    initramfs.write(board, files or {}, (*modules, *board.modules), folder / "initramfs.cpio")
     ours, theirs = socket.socketpair()
     command = [
         *(host.tool(board.qemu), *board.hardware, *(SHARING_DEVICE if board.has_virtio else ())),
