@@ -195,6 +195,7 @@ def test_tables_are_compiled_in_whole(events):
         assert rows and not rows - listed, path.name
 
 
+@pytest.mark.slow
 def test_real_dumps(wisprof):
     rows = outside_rows("data/cpuinfo/EXPECTED.tsv")
     assert len(rows) == len(list(outside_file("data/cpuinfo").glob("*.txt")))
@@ -208,6 +209,7 @@ def test_real_dumps(wisprof):
             assert names == set(row["cores"].split("+")), path.name
 
 
+@pytest.mark.slow
 def test_tables_agree_with_arms_data(events):
     described_wrongly = {"Cortex-A8", "Cortex-A9"}
     compared = 0
