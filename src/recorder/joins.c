@@ -1,7 +1,5 @@
 #include "recorder/joins.h"
 
-#include "target/proc.h"
-
 /* When this many are known they are all forgotten, which costs only the time to confirm them again. */
 #define MAX_JOINS (sizeof(void *) == 4 ? 256 : 2048)
 
@@ -143,26 +141,4 @@ void wisp_joins_free(struct wisp_joins *joins)
     WISP_FREE_VECTOR(&joins->all);
     WISP_FREE_VECTOR(&joins->fresh);
     wisp_map_free(&joins->by_place);
-}
-
-static bool read_live(void *context, uint64_t address, void *bytes, size_t size)
-{
-    struct wisp_live_memory *live = context;
-    if (address - live->address >= live->size) {
-        /* An aligned block lies within one page, so it is either all there or not at all. */
-        live->address = address / sizeof(live->block) * sizeof(live->block);
-        live->size = wisp_read_process_memory(live->tid, live->address, live->block, sizeof(live->block));
-    }
-    size_t into = (size_t)(address - live->address);
-    if (into + size > live->size)
-        return false;
-    memcpy(bytes, live->block + into, size);
-    return true;
-}
-
-void wisp_live_memory_init(struct wisp_live_memory *live, uint32_t tid)
-{
-    live->memory = (struct wisp_memory){.big_endian = WISP_HOST_IS_BIG_ENDIAN, .read = read_live, .context = live};
-    live->tid = tid;
-    live->address = live->size = 0;
 }

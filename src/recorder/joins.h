@@ -55,14 +55,3 @@ struct wisp_join *wisp_joins_next_fresh(struct wisp_joins *joins);
 enum wisp_join_news wisp_joins_read(struct wisp_joins *joins, struct wisp_join *join, const struct wisp_memory *live,
                                     const struct wisp_address_space *space, struct wisp_frames *frames);
 void wisp_joins_free(struct wisp_joins *joins);
-
-/* The memory of a running thread, read a block at a time. */
-struct wisp_live_memory {
-    struct wisp_memory memory;
-    uint32_t tid;
-    uint64_t address;
-    size_t size;
-    uint8_t block[4 * WISP_KIB];
-};
-
-void wisp_live_memory_init(struct wisp_live_memory *live, uint32_t tid);

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "recorder/state.h"
 #include "source/stack_gap.h"
+#include "target/live_memory.h"
 
 #define GAP_FILL_INTERVAL (10 * WISP_NS_PER_MS)
 
@@ -118,7 +119,7 @@ static void unwind_copy(const struct view *view, const struct wisp_unwind_arch *
         feedback->deepest_need = WISP_MAX(feedback->deepest_need, (size_t)used);
 
     bool lacks_memory = stack->ending == WISP_ENDING_COPY_ENDED || stack->ending == WISP_ENDING_NO_STACK;
-    if (!lacks_memory || view->thread->process->is_loading)
+    if (!lacks_memory || sample->memory.read || view->thread->process->is_loading)
         return;
     /* Without this, a short copy would be found wanting only after the gap is filled. */
     feedback->cut += stack->ending == WISP_ENDING_NO_STACK && !sample->in_kernel;
@@ -155,6 +156,12 @@ static void settle_exec(struct wisp_process *process, const struct wisp_raw_samp
     stack->ending = WISP_ENDING_WHOLE;
 }
 
+static bool may_lack_mapping(const struct stack *stack)
+{
+    return stack->frames.count == stack->kernel_count || stack->ending == WISP_ENDING_BAD_FRAME ||
+           stack->ending == WISP_ENDING_NO_RULE;
+}
+
 static void make_stack(struct wisp_recorder *recorder, struct wisp_thread *thread, const struct wisp_raw_sample *sample,
                        struct stack *stack)
 {
@@ -169,6 +176,10 @@ static void make_stack(struct wisp_recorder *recorder, struct wisp_thread *threa
     bool has_no_user_side = sample->kernel_thread || (!sample->arch && thread->process->mappings.count == 0);
     if (!sample->in_kernel || !(is_flat || has_no_user_side))
         add_user_frames(&view, sample, stack);
+    if (may_lack_mapping(stack) && sample->find_new_mappings && sample->find_new_mappings(sample->context)) {
+        stack->frames.count = stack->kernel_count;
+        add_user_frames(&view, sample, stack);
+    }
     if (thread->process->is_loading)
         settle_exec(thread->process, sample, stack);
     if (stack->frames.count == 0)

@@ -18,6 +18,9 @@ struct wisp_raw_sample {
     const struct wisp_arch *arch;                   /* of `registers`; NULL if there are none */
     struct wisp_registers registers;
     struct wisp_memory memory;
+    /* From a source that is not told of mappings, else NULL: sends those that there are now. True if they changed. */
+    bool (*find_new_mappings)(void *context);
+    void *context;
 };
 
 /* An executable mapping. It replaces whatever it overlaps. */

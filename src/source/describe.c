@@ -36,7 +36,11 @@ void wisp_describe_process(uint32_t pid, uint64_t time, const struct wisp_raw_si
         wisp_raw_send(sink, &name);
     }
     WISP_FREE_VECTOR(&tids);
+    wisp_describe_mappings(pid, time, sink);
+}
 
+void wisp_describe_mappings(uint32_t pid, uint64_t time, const struct wisp_raw_sink *sink)
+{
     struct description description = {{.kind = WISP_RAW_MAP, .time = time, .pid = pid, .tid = pid}, sink};
     wisp_visit_mappings(pid, describe_mapping, &description);
 }

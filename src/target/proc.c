@@ -22,10 +22,11 @@ enum {
     STAT_STATE = 3,
     STAT_PARENT = 4,
     STAT_FLAGS = 9,
+    STAT_MINOR_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
     STAT_USER_TIME = 14,
     STAT_SYSTEM_TIME = 15,
     STAT_THREADS = 20,
-    STAT_PC = 30,
     STAT_BLOCKED = 32,
     STAT_CAUGHT = 34,
     STAT_CPU = 39,
@@ -111,10 +112,11 @@ bool wisp_reread_task_status(int fd, struct wisp_task_status *status)
     status->state = *cursor.next;
     status->parent_pid = (uint32_t)stat_field(&cursor, STAT_PARENT);
     status->is_kernel_thread = stat_field(&cursor, STAT_FLAGS) & KERNEL_THREAD_FLAG;
+    status->page_faults = stat_field(&cursor, STAT_MINOR_FAULTS);
+    status->page_faults += stat_field(&cursor, STAT_MAJOR_FAULTS);
     status->user_time = stat_field(&cursor, STAT_USER_TIME) * tick;
     status->system_time = stat_field(&cursor, STAT_SYSTEM_TIME) * tick;
     status->thread_count = (unsigned)stat_field(&cursor, STAT_THREADS);
-    status->pc = stat_field(&cursor, STAT_PC);
     status->blocked_signals = (uint32_t)stat_field(&cursor, STAT_BLOCKED);
     status->caught_signals = (uint32_t)stat_field(&cursor, STAT_CAUGHT);
     status->cpu = (uint32_t)stat_field(&cursor, STAT_CPU);

@@ -36,11 +36,17 @@ struct wisp_task_status {
     unsigned thread_count;
     unsigned realtime_priority; /* 0 unless it is scheduled in real time */
     uint32_t parent_pid;
-    uint32_t cpu;                             /* on which it ran last */
-    uint64_t user_time, system_time;          /* in nanoseconds, but in steps of 10 ms */
-    uint64_t pc;                              /* 0 since Linux 4.9 */
-    uint32_t blocked_signals, caught_signals; /* bit n - 1 for signal n, up to 31 */
+    uint32_t cpu;                    /* on which it ran last */
+    uint64_t user_time, system_time; /* in nanoseconds, but in steps of 10 ms */
+    uint64_t page_faults;
+    uint32_t blocked_signals, caught_signals; /* up to signal 31 */
 };
+
+/* A signal's place in the sets that /proc shows. */
+static inline uint64_t wisp_signal_bit(int signal)
+{
+    return UINT64_C(1) << (signal - 1);
+}
 
 /* A file of /proc/PID/task/TID; -1 with errno. One that is kept open can be read again and again, at less cost. */
 int wisp_open_task_file(uint32_t pid, uint32_t tid, const char *name);
