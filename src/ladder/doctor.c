@@ -45,8 +45,10 @@ static void judge_counters(struct wisp_diagnosis *diagnosis)
 static void judge_driver(struct wisp_diagnosis *diagnosis)
 {
     struct wisp_finding finding;
-    if (diagnosis->evidence.oprofilefs.state == WISP_OPROFILEFS_ABSENT ||
-        wisp_judge_oprofilefs(&diagnosis->evidence, &finding))
+    const struct wisp_evidence *evidence = &diagnosis->evidence;
+    /* Whoever may not use perf_event may not use the driver either, and perf_event is the one to ask for. */
+    if (!wisp_evidence_shows_driver(evidence) || evidence->access.refusal == EACCES ||
+        wisp_judge_oprofilefs(evidence, &finding))
         return;
     wisp_finding_set_consequence(&finding, "the oprofile driver cannot be used, for -a or for events");
     add_if_new(&diagnosis->findings, &finding);

@@ -69,20 +69,20 @@ static void fill_cells(const struct wisp_evidence *evidence, unsigned cpu, const
     const struct wisp_trial *later = &evidence->cycles_after_idle;
     bool counts = has(cycles, WISP_TRIAL_COUNTS, cpu);
     const char *modes = has(cycles, WISP_TRIAL_UNFILTERED, cpu) ? "only together" : "apart";
-    cells[0] = counting_cell(cycles, cpu);
+    cells[0] = wisp_cpu_set_has(&evidence->online, cpu) ? counting_cell(cycles, cpu) : "offline";
     cells[1] = witnesses_cell(evidence, cpu);
     cells[2] = counts && wisp_evidence_shows_shared_interrupt(evidence) ? "unsafe to try" : interrupt_cell(cycles, cpu);
     cells[3] = has(later, WISP_TRIAL_COUNTS, cpu) ? interrupt_cell(later, cpu) : counting_cell(later, cpu);
     cells[4] = counts ? modes : NULL;
 }
 
-/* Finds the first online CPU that is not in `done` and all that are like it, and adds them there. */
+/* Finds the first CPU that is not in `done` and all that are like it, and adds them there. */
 static bool next_row(const struct wisp_evidence *evidence, struct wisp_cpu_set *done, struct row *row)
 {
     bool found = false;
     memset(row, 0, sizeof(*row));
     for (unsigned cpu = 0; !evidence->access.refusal && cpu < WISP_MAX_CPUS; cpu++) {
-        if (!wisp_cpu_set_has(&evidence->online, cpu) || wisp_cpu_set_has(done, cpu))
+        if (!wisp_cpu_set_has(&evidence->present, cpu) || wisp_cpu_set_has(done, cpu))
             continue;
         const char *cells[COLUMN_COUNT];
         fill_cells(evidence, cpu, cells);
@@ -162,25 +162,35 @@ static const char *perf_state(const struct wisp_evidence *evidence)
     return evidence->perf_copies_stacks ? "works" : "works, but copies no stacks";
 }
 
+static const char *ptrace_state(const struct wisp_evidence *evidence)
+{
+    return evidence->ptrace_is_usable ? "works" : "is forbidden";
+}
+
+static const char *driver_state(const struct wisp_evidence *evidence)
+{
+    static const char *const states[] = {[WISP_OPROFILEFS_ABSENT] = "is missing",
+                                         [WISP_OPROFILEFS_UNUSABLE] = "cannot be used",
+                                         [WISP_OPROFILEFS_UNTRIED] = "is unsafe to try",
+                                         [WISP_OPROFILEFS_SILENT] = "gives no samples",
+                                         [WISP_OPROFILEFS_WORKING] = "works"};
+    if (!evidence->access.refusal)
+        return "is not needed";
+    return evidence->oprofilefs.is_unloaded_module ? "is not loaded" : states[evidence->oprofilefs.state];
+}
+
 static void print_kernel(FILE *out, const struct wisp_evidence *evidence)
 {
-    static const char *const driver_states[] = {[WISP_OPROFILEFS_UNUSABLE] = "cannot be used",
-                                                [WISP_OPROFILEFS_UNTRIED] = "is unsafe to try",
-                                                [WISP_OPROFILEFS_SILENT] = "gives no samples",
-                                                [WISP_OPROFILEFS_WORKING] = "works"};
-    const struct wisp_oprofilefs_trial *driver = &evidence->oprofilefs;
     print_label(out, "kernel");
-    fprintf(out, "perf_event %s; ptrace %s; ", perf_state(evidence),
-            evidence->ptrace_is_usable ? "works" : "does not work");
-    if (driver->state == WISP_OPROFILEFS_ABSENT) {
-        fputs(evidence->machine.has_oprofile_driver ? "the oprofile driver is not needed\n" : "no oprofile driver\n",
-              out);
-    } else {
-        fprintf(out, "the oprofile driver %s", driver_states[driver->state]);
-        fputs(*driver->cpu_type ? ", as " : "", out);
-        wisp_text_print(out, driver->cpu_type);
-        fputc('\n', out);
-    }
+    fputs("Linux ", out);
+    wisp_text_print(out, evidence->machine.release);
+    fputc('\n', out);
+    print_label(out, "support");
+    fprintf(out, "perf_event %s; ptrace %s; oprofilefs %s", perf_state(evidence), ptrace_state(evidence),
+            driver_state(evidence));
+    fputs(*evidence->oprofilefs.cpu_type ? ", as " : "", out);
+    wisp_text_print(out, evidence->oprofilefs.cpu_type);
+    fputc('\n', out);
 }
 
 static void print_permissions(FILE *out, const struct wisp_evidence *evidence)
@@ -249,6 +259,18 @@ void wisp_diagnosis_print(FILE *out, const struct wisp_diagnosis *diagnosis, con
     wisp_findings_print(out, &diagnosis->findings);
 }
 
+static void write_machine_json(struct wisp_json *json, const struct wisp_evidence *evidence)
+{
+    const struct wisp_soc *soc = wisp_board_soc(&evidence->board);
+    wisp_json_string(json, "soc", soc ? soc->name : NULL);
+    wisp_json_string(json, "kernel", evidence->machine.release);
+    wisp_json_begin_object(json, "support");
+    wisp_json_string(json, "perf_event", perf_state(evidence));
+    wisp_json_string(json, "ptrace", ptrace_state(evidence));
+    wisp_json_string(json, "oprofilefs", driver_state(evidence));
+    wisp_json_end_object(json);
+}
+
 void wisp_diagnosis_write_json(FILE *out, const struct wisp_diagnosis *diagnosis, const struct wisp_cores *cores)
 {
     struct wisp_json json = {.out = out};
@@ -256,6 +278,7 @@ void wisp_diagnosis_write_json(FILE *out, const struct wisp_diagnosis *diagnosis
     wisp_json_string(&json, "source", diagnosis->source);
     wisp_json_string(&json, "event", diagnosis->source ? diagnosis->sampling.events[0].name : NULL);
     wisp_cores_write_json(&json, cores);
+    write_machine_json(&json, &diagnosis->evidence);
     wisp_json_begin_array(&json, "trials");
     struct wisp_cpu_set done = {0};
     for (struct row row; next_row(&diagnosis->evidence, &done, &row);) {

@@ -18,6 +18,11 @@ bool wisp_evidence_shows_hypervisor(const struct wisp_evidence *evidence)
     return evidence->machine.is_virtual || evidence->board.tree.has_hypervisor;
 }
 
+bool wisp_evidence_shows_driver(const struct wisp_evidence *evidence)
+{
+    return evidence->oprofilefs.state != WISP_OPROFILEFS_ABSENT || evidence->oprofilefs.is_unloaded_module;
+}
+
 bool wisp_evidence_shows_shared_interrupt(const struct wisp_evidence *evidence)
 {
     const struct wisp_device_tree *tree = &evidence->board.tree;
@@ -76,6 +81,7 @@ static void gather_machine(struct wisp_evidence *evidence)
     if (evidence->board.tree.exists && evidence->board.tree.pmu_count == 0)
         name_missing_node(evidence);
     wisp_machine_read("", &evidence->machine);
+    wisp_cpu_set_present(&evidence->present);
     evidence->pmus = *wisp_cpu_pmus_here();
     if (evidence->pmus.count > 0 || wisp_trial_has(&evidence->cycles, WISP_TRIAL_SILENT))
         wisp_pmu_interrupts_read("", &evidence->interrupts);

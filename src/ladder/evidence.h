@@ -42,6 +42,7 @@ struct wisp_evidence {
     /* MACHINE */
     char pmu_compatible[WISP_NODE_TEXT_SIZE]; /* for a node that the device tree lacks; may be empty */
     struct wisp_machine machine;
+    struct wisp_cpu_set present;
     struct wisp_pmu_interrupts interrupts;
     struct wisp_cpu_pmus pmus;
     /* CYCLES, WITNESSES and IDLE */
@@ -64,5 +65,7 @@ void wisp_gather_event(struct wisp_evidence *evidence, const struct wisp_event *
 
 /* Needs BOARD and MACHINE. */
 bool wisp_evidence_shows_hypervisor(const struct wisp_evidence *evidence);
+/* Needs OPROFILEFS. Whether the oprofile driver is there, or only has to be loaded. */
+bool wisp_evidence_shows_driver(const struct wisp_evidence *evidence);
 /* Whether several CPUs raise one interrupt line. One that takes another's overflow cannot clear it, and may hang. */
 bool wisp_evidence_shows_shared_interrupt(const struct wisp_evidence *evidence);

@@ -25,5 +25,5 @@ bool wisp_judge_witnesses(const struct wisp_evidence *evidence, const struct wis
 bool wisp_judge_event(const struct wisp_evidence *evidence, const struct wisp_event *event,
                       struct wisp_finding *finding);
 bool wisp_judge_idle(const struct wisp_evidence *evidence, struct wisp_finding *finding);
-/* For OPROFILEFS that is not ABSENT. */
+/* OPROFILEFS and BOARD. */
 bool wisp_judge_oprofilefs(const struct wisp_evidence *evidence, struct wisp_finding *finding);

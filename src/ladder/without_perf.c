@@ -32,7 +32,7 @@ static const struct wisp_event *beyond_the_driver(const struct wisp_choice *choi
     if (choice->evidence->oprofilefs.is_timer)
         return beyond_a_timer(choice);
     for (size_t i = 0; i < sampling->event_count; i++)
-        if (!wisp_event_needs_pmu(&sampling->events[i]))
+        if (!wisp_event_needs_pmu(&sampling->events[i]) && !wisp_event_is_clock(&sampling->events[i]))
             return &sampling->events[i];
     return NULL;
 }
@@ -68,10 +68,10 @@ static bool take_driver(const struct wisp_choice *choice)
     return true;
 }
 
-/* Whether the driver is there and does not work. */
+/* Whether the driver is there, or could be loaded, and does not work. */
 static bool find_driver_fault(const struct wisp_choice *choice, struct wisp_finding *fault)
 {
-    if (choice->evidence->oprofilefs.state == WISP_OPROFILEFS_ABSENT)
+    if (!wisp_evidence_shows_driver(choice->evidence))
         return false;
     wisp_gather(choice->evidence, WISP_PART_BOARD);
     return !wisp_judge_oprofilefs(choice->evidence, fault);
@@ -96,19 +96,20 @@ static bool force_ptrace(const struct wisp_choice *choice)
     return false;
 }
 
+/* A driver that was left with counters cannot be switched to its timer, so even here ptrace stands in. */
 static bool force_driver(const struct wisp_choice *choice)
 {
-    struct wisp_finding *finding = &choice->error->finding;
+    struct wisp_finding *fault = &choice->error->finding;
     if (take_driver(choice))
         return true;
-    if (choice->evidence->oprofilefs.state == WISP_OPROFILEFS_ABSENT) {
-        wisp_fail(choice->error, "this kernel has no oprofile driver, or its module is not loaded");
-        wisp_finding_set_fix(finding, "leave out --source; or, before Linux 5.12, run: modprobe oprofile");
-    } else if (!find_driver_fault(choice, finding)) {
+    wisp_gather(choice->evidence, WISP_PART_BOARD);
+    if (wisp_judge_oprofilefs(choice->evidence, fault))
         return wisp_choice_refuse_forced(choice, beyond_the_driver(choice));
-    }
-    wisp_finding_set_consequence(finding, "nothing was recorded");
-    return false;
+    wisp_finding_set_consequence(fault, "nothing was recorded");
+    if (choice->is_strict || !counters_fail_in_driver(choice) || !wisp_choice_take_ptrace(choice))
+        return false;
+    wisp_findings_add(choice->findings, fault);
+    return true;
 }
 
 /* The driver cannot copy stacks, so it comes first only for what ptrace cannot give. */

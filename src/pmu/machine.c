@@ -40,9 +40,9 @@ void wisp_machine_read(const char *root, struct wisp_machine *machine)
         .is_virtual = is_virtual(root),
         .lists_pmus = access(under(root, "/sys/bus/event_source/devices/software").text, F_OK) == 0,
         .has_nmi_watchdog = wisp_read_number(under(root, "/proc/sys/kernel/nmi_watchdog").text, 0) > 0,
-        .has_oprofile_driver = mentions(root, "/proc/filesystems", "oprofilefs"),
         .kptr_restrict = wisp_read_number(under(root, "/proc/sys/kernel/kptr_restrict").text, 0),
     };
+    wisp_read_text(under(root, "/proc/sys/kernel/osrelease").text, machine->release, sizeof(machine->release));
 }
 
 /* A row is a label, a count for each CPU, the controller and the handlers' names. */

@@ -3,10 +3,15 @@
 
 #include "base/util.h"
 
+enum {
+    WISP_RELEASE_SIZE = 65
+};
+
 struct wisp_machine {
+    char release[WISP_RELEASE_SIZE]; /* the kernel's */
     bool is_virtual;
     bool lists_pmus; /* in sysfs, so that one which is not there does not exist */
-    bool has_nmi_watchdog, has_oprofile_driver;
+    bool has_nmi_watchdog;
     long kptr_restrict;
 };
 

@@ -7,6 +7,7 @@ import pytest
 from lab.initramfs import USER
 from lab.test_watch import RESTORE, SILENCE
 from support import folded
+from support.puppet import script
 from support.wisprof import findings
 
 SPIN = "./chains 0.3 recursion"
@@ -169,10 +170,31 @@ def test_gated_event_counters_leave_what_does_count(board):
     station.run("wisprof record -e instructions -- true")
 
 
-def test_garbage_is_not_believed(board):
+def test_screen_names_every_fault_and_the_fix_for_the_soc(board):
     screen = board("armv6").run("wisprof doctor").stdout
-    assert all(part in screen for part in ("garbage", "[counters-gated]", "[pmu-no-interrupt]", "Raspberry Pi 1"))
-    assert "source clock" in screen and len(screen.splitlines()) <= 24
+    for part in ("ARM1176", "source clock", "[counters-gated]", "[pmu-no-interrupt]", "on this Raspberry Pi 1"):
+        assert part in screen
+    assert len(screen.splitlines()) <= 24
+
+
+def test_modes_are_filtered_afterwards_where_the_counters_cannot(board):
+    """This board's Cortex-A15 is driven as a Cortex-A8, for which the kernel refuses to leave out a mode."""
+    station = board("armhf-oprofile")
+    station.install("puppet.c")
+    work = script("work 0.15", "kernel 0.15").encode()
+    assert [trial["modes"] for trial in doctor(station)["trials"]] == ["only together"]
+
+    recording = station.record("-e cycles:u,cycles:k -c 2000000 -- ./puppet", input=work)
+    assert recording.summary["source"] == "pmu"
+    for event, in_kernel in (("cycles:u", False), ("cycles:k", True)):
+        report = recording.json("-e", event, "--by", "image")
+        assert {row["image"] == "[kernel]" for row in report["rows"] if row["self"]} == {in_kernel}
+        assert report["samples"] > 40
+
+    station.run("echo 2 >/proc/sys/kernel/perf_event_paranoid")
+    recording = station.record("-- ./puppet", "user.wisp", user=USER, input=work)
+    assert recording.summary["source"] == "clock" and recording.total("work") > 40
+    assert "perf_event_paranoid=1" in recording.findings["event-unsupported"]["fix"]
 
 
 @pytest.mark.parametrize("fault, finding", [("no-pmu-node", "no-pmu"), ("no-irq", "pmu-no-interrupt")])

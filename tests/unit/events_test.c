@@ -1,11 +1,10 @@
 /* Event names and the cores' tables, on machines that are described by folders in place of /proc and /sys. */
-#include <ftw.h>
 #include <limits.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
+#include "fake_root.h"
 #include "pmu/event_list.h"
 #include "support.h"
 
@@ -29,44 +28,13 @@ enum {
     THREADS = 8,
 };
 
-static char root[] = "/tmp/wisprof-events-XXXXXX";
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
-static int make_root(void **unused __attribute__((unused)))
-{
-    return !mkdtemp(root);
-}
-
-static int remove_root(void **unused __attribute__((unused)))
-{
-    return nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
-
-static void append_to(const char *name, const char *text)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%s/%s", root, name);
-    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(path, S_IRWXU);
-    }
-    FILE *file = MUST(fopen(path, "ae"));
-    fputs(text, file);
-    assert_int_equal(fclose(file), 0);
-}
-
 static void add_cpu(unsigned cpu, unsigned core)
 {
     char text[200];
     snprintf(text, sizeof(text), "processor : %u\nCPU implementer : %#x\nCPU part : %#x\n\n", cpu, core >> 12,
              core & 0xfff);
     append_to("proc/cpuinfo", text);
-    wisp_cores_pretend(root);
+    wisp_cores_pretend(fake_root);
 }
 
 static void add_pmu_file(const char *pmu, const char *file, const char *text)
@@ -74,7 +42,7 @@ static void add_pmu_file(const char *pmu, const char *file, const char *text)
     char name[200];
     snprintf(name, sizeof(name), DEVICES "%s/%s", pmu, file);
     append_to(name, text);
-    wisp_cores_pretend(root);
+    wisp_cores_pretend(fake_root);
 }
 
 /* `cpus` may be NULL. */
