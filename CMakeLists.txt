@@ -6,6 +6,7 @@ include(GNUInstallDirs)
 option(WISPROF_LEAN "Build for the target: needs nothing but the C library" OFF)
 option(WISPROF_WERROR "Treat compiler warnings as errors" OFF)
 option(WISPROF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(WISPROF_LIBRARY "Build libwisprof, static and shared" ON)
 option(BUILD_TESTING "Build the unit tests, which need cmocka" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -27,13 +28,15 @@ file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
 list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c ${WISPROF_UNUSED_SOURCES})
 
 add_library(wisprof_core STATIC ${core_sources} ${WISPROF_EVENT_DATA})
-target_include_directories(wisprof_core PUBLIC src)
+target_include_directories(wisprof_core PUBLIC src include)
 target_compile_definitions(wisprof_core PUBLIC WISPROF_VERSION="${PROJECT_VERSION}")
-target_link_libraries(wisprof_core PUBLIC Threads::Threads ${WISPROF_LIBRARIES})
+target_link_libraries(wisprof_core PUBLIC Threads::Threads m ${WISPROF_LIBRARIES})
 
 add_executable(wisprof src/cli/main.c)
 target_link_libraries(wisprof PRIVATE wisprof_core)
 install(TARGETS wisprof)
+
+include(cmake/Library.cmake)
 
 if(BUILD_TESTING)
     enable_testing()

@@ -53,10 +53,20 @@ build_cross() {
     for target in "${targets[@]}"; do
         sysroot=$(scripts/unpack-debian "${DEBIAN_ARCHITECTURE[$target]}" musl-dev linux-libc-dev)
         build_in "build/cross/$target" -DCMAKE_TOOLCHAIN_FILE="$PWD/cmake/toolchains/$target.cmake" \
-            -DCMAKE_SYSROOT="$sysroot" -DCMAKE_BUILD_TYPE=MinSizeRel -DWISPROF_LEAN=ON "${options[@]}"
+            -DCMAKE_SYSROOT="$sysroot" -DCMAKE_BUILD_TYPE=MinSizeRel -DWISPROF_LEAN=ON -DWISPROF_LIBRARY=OFF "${options[@]}"
         install -D "build/cross/$target/bin/wisprof" "build/target/$target/wisprof"
         echo "build/target/$target/wisprof: $(($(stat --format %s "build/target/$target/wisprof") / 1024)) KiB"
     done
+}
+
+# build_library TARGET: libwisprof for a board's glibc programs, installed in build/library/TARGET.
+build_library() {
+    need_cross_compilers "$1"
+    need_packages "libc6-dev-${DEBIAN_ARCHITECTURE[$1]}-cross"
+    configure_in "build/cross/library-$1" -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_C_COMPILER="${CROSS_COMPILER[$1]#*:}" \
+        -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_INSTALL_LIBDIR=lib -DWISPROF_LEAN=ON "${@:2}"
+    cmake --build "build/cross/library-$1" --parallel "$(nproc)" --target wisprof_static wisprof_shared
+    cmake --install "build/cross/library-$1" --component library --prefix "$PWD/build/library/$1"
 }
 
 need_foreign_compilers() {
@@ -78,5 +88,5 @@ build_foreign() {
     fi
     build_in "$folder" -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_C_COMPILER="$compiler" -DCMAKE_EXE_LINKER_FLAGS=-static \
         -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1 -DWISPROF_LEAN=ON -DWISPROF_WERROR=ON -DBUILD_TESTING=ON \
-        -Dcmocka_LIBRARY="$folder/cmocka.o" -Dcmocka_INCLUDE_DIR="$cmocka/include"
+        -DWISPROF_LIBRARY=OFF -Dcmocka_LIBRARY="$folder/cmocka.o" -Dcmocka_INCLUDE_DIR="$cmocka/include"
 }

@@ -21,7 +21,7 @@ run_linter() {
     clang-format) on_files '*.c' '*.h' '*.cpp' -- clang-format --dry-run --Werror ;;
     clang-tidy)
         configure_in build/lint -DBUILD_TESTING=ON &&
-            on_files '*.c' '*.cpp' -- --max-procs "$(nproc)" --max-args 2 clang-tidy --quiet -p build/lint 2>&1 |
+            on_files '*.c' '*.cpp' ':!module' -- --max-procs "$(nproc)" --max-args 2 clang-tidy --quiet -p build/lint 2>&1 |
             sed '/^[0-9]* warnings\? generated\.$/d'
         ;;
     shellcheck) on_files dev .ci/run '*.sh' scripts/unpack-debian -- shellcheck --external-sources ;;

@@ -20,4 +20,5 @@ void wisp_json_end_array(struct wisp_json *json);
 /* NULL is written as null. */
 void wisp_json_string(struct wisp_json *json, const char *key, const char *value);
 void wisp_json_number(struct wisp_json *json, const char *key, uint64_t value);
+void wisp_json_real(struct wisp_json *json, const char *key, double value);
 void wisp_json_bool(struct wisp_json *json, const char *key, bool value);

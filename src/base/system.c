@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 #define THREAD_STACK_SIZE (512 * WISP_KIB)
 
@@ -90,4 +91,11 @@ bool wisp_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
     pthread_attr_destroy(&attributes);
     errno = result;
     return result == 0;
+}
+
+void wisp_allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }

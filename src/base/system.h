@@ -42,5 +42,8 @@ bool wisp_read_text(const char *path, char *text, size_t size);
 /* The number in a file such as a sysctl's, or `otherwise`. */
 long wisp_read_number(const char *path, long otherwise);
 
+/* Raises the limit on open files as far as this process may. */
+void wisp_allow_many_files(void);
+
 /* Starts a thread with every signal blocked and a stack whose size is the same with any C library. False with errno. */
 bool wisp_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);

@@ -94,6 +94,15 @@ void wisp_copy_text(char *destination, size_t size, const char *text)
     destination[length] = '\0';
 }
 
+void wisp_copy_trimmed(char *destination, size_t size, const char *text, size_t length)
+{
+    for (; length > 0 && isspace((unsigned char)*text); length--)
+        text++;
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        length--;
+    wisp_copy_text(destination, WISP_MIN(length + 1, size), text);
+}
+
 bool wisp_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

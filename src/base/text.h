@@ -17,6 +17,8 @@ size_t wisp_text_print_clipped(FILE *out, const char *text, size_t width);
 
 /* Copies as much as fits, and always ends it with a NUL. */
 void wisp_copy_text(char *destination, size_t size, const char *text);
+/* The same for the first `length` bytes, without white space at either end. */
+void wisp_copy_trimmed(char *destination, size_t size, const char *text, size_t length);
 bool wisp_starts_with(const char *text, const char *prefix);
 bool wisp_ends_with(const char *text, const char *suffix);
 /* What follows the last slash. */

@@ -12,6 +12,7 @@ enum {
 #define WISP_DEFAULT_RECORDING "profile.wisp"
 
 int wisp_record_command(char *const *arguments);
+int wisp_stat_command(char *const *arguments);
 int wisp_report_command(char *const *arguments);
 int wisp_doctor_command(char *const *arguments);
 int wisp_export_command(char *const *arguments);

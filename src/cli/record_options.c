@@ -1,9 +1,8 @@
 #include "cli/record_options.h"
 
-#include <inttypes.h>
-
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/target_options.h"
 
 /*
  * Just off a round number, so as not to sample in step with a program's own timers. On a 32-bit machine, the highest
@@ -63,7 +62,7 @@ static bool add_events(struct wisp_sampling *sampling, const char *list, struct 
 {
     for (const char *next = list;; next++) {
         char name[2 * WISP_EVENT_NAME_SIZE];
-        size_t length = strcspn(next, ",");
+        size_t length = wisp_event_list_span(next);
         wisp_copy_text(name, WISP_MIN(length + 1, sizeof(name)), next);
         if (sampling->event_count == WISP_MAX_EVENTS)
             return wisp_fail(error, "at most %d events can be sampled at once", WISP_MAX_EVENTS);
@@ -73,24 +72,6 @@ static bool add_events(struct wisp_sampling *sampling, const char *list, struct 
         if (!*next)
             return true;
     }
-}
-
-static bool set_target(struct wisp_target *target, enum wisp_target_kind kind, struct wisp_error *error)
-{
-    if (target->kind != WISP_TARGET_COMMAND)
-        return wisp_fail(error, "give either one -p or -a, not several");
-    target->kind = kind;
-    return true;
-}
-
-static bool set_process(struct wisp_target *target, const struct wisp_argument *argument, struct wisp_error *error)
-{
-    uint64_t number = 0;
-    if (!set_target(target, WISP_TARGET_PROCESS, error) ||
-        !wisp_parse_whole_number(argument, 1, INT32_MAX, &number, error))
-        return false;
-    target->pid = wisp_process_of_thread((uint32_t)number);
-    return target->pid || wisp_fail(error, "there is no process %" PRIu64 "; find its number with ps or pidof", number);
 }
 
 static bool take_tuning(struct wisp_live_request *request, const struct wisp_argument *argument,
@@ -140,12 +121,10 @@ static bool take(void *context, const struct wisp_argument *argument, struct wis
         options->quiet = true;
         return true;
     case 'p':
-        return set_process(&sampling->target, argument, error);
     case 'a':
-        return set_target(&sampling->target, WISP_TARGET_SYSTEM, error);
+        return wisp_take_target(&sampling->target, argument, error);
     case 'd':
-        return wisp_parse_seconds(argument, &options->duration, error) &&
-               (options->duration > 0 || wisp_fail(error, "-d needs more than 0 seconds"));
+        return wisp_take_duration(argument, &options->duration, error);
     case 'e':
         return add_events(sampling, argument->value, error);
     case 'F':
@@ -155,24 +134,6 @@ static bool take(void *context, const struct wisp_argument *argument, struct wis
     default:
         return take_tuning(&options->request, argument, error);
     }
-}
-
-static void describe_target(struct wisp_record_options *options)
-{
-    const struct wisp_target *target = &options->request.sampling.target;
-    char *text = options->target_text;
-    size_t size = sizeof(options->target_text);
-    struct wisp_task_status status = {0};
-    if (target->kind == WISP_TARGET_SYSTEM) {
-        snprintf(text, size, "all CPUs");
-    } else if (target->kind == WISP_TARGET_PROCESS) {
-        wisp_read_task_status(target->pid, target->pid, &status);
-        snprintf(text, size, "pid %" PRIu32 " (%s)", target->pid, status.name);
-    } else {
-        for (char *const *word = options->command; *word && strlen(text) + 1 < size; word++)
-            snprintf(text + strlen(text), size - strlen(text), "%s%s", word == options->command ? "" : " ", *word);
-    }
-    options->request.target_text = text;
 }
 
 static bool complete(struct wisp_record_options *options, struct wisp_error *error)
@@ -186,7 +147,8 @@ static bool complete(struct wisp_record_options *options, struct wisp_error *err
         return wisp_fail(error, "a recording is no text for a terminal; send -o - to a file or a pipe");
     if (!sampling->period && !sampling->frequency)
         sampling->frequency = DEFAULT_FREQUENCY;
-    describe_target(options);
+    wisp_describe_target(&sampling->target, options->command, options->target_text, sizeof(options->target_text));
+    options->request.target_text = options->target_text;
     return true;
 }
 

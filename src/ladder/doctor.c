@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/system.h"
 #include "base/text.h"
 #include "ladder/judge.h"
 
@@ -87,6 +88,8 @@ void wisp_diagnose(struct wisp_diagnosis *diagnosis)
     wisp_gather(evidence, WISP_PART_MACHINE |
                               (evidence->access.refusal ? WISP_PART_OPROFILEFS
                                                         : WISP_PART_CYCLES | WISP_PART_WITNESSES | WISP_PART_IDLE));
+
+    wisp_read_text("/proc/wisprof_pmu", diagnosis->debug_registers, sizeof(diagnosis->debug_registers));
 
     struct wisp_error error;
     if (wisp_choose_by_evidence(evidence, &diagnosis->sampling, &(struct wisp_wishes){0}, &diagnosis->findings, &error))

@@ -9,6 +9,7 @@ struct wisp_diagnosis {
     struct wisp_sampling sampling;
     const char *source; /* NULL if none works */
     struct wisp_findings findings;
+    char debug_registers[4096]; /* lines from the kernel module, if it is loaded and this is root */
 };
 
 /* Changes no setting. */

@@ -242,6 +242,36 @@ static void print_wiring(FILE *out, const struct wisp_evidence *evidence)
     }
 }
 
+struct line {
+    char text[WISP_FINDING_TEXT_SIZE];
+};
+
+static bool take_line(const char **text, struct line *line)
+{
+    size_t length = strcspn(*text, "\n");
+    wisp_copy_trimmed(line->text, sizeof(line->text), *text, length);
+    *text += length + ((*text)[length] == '\n');
+    return length > 0;
+}
+
+static void print_debug_registers(FILE *out, const char *text)
+{
+    const char *label = "module";
+    for (struct line line; take_line(&text, &line); label = "") {
+        print_label(out, label);
+        wisp_text_print(out, line.text);
+        fputc('\n', out);
+    }
+}
+
+static void write_debug_registers(struct wisp_json *json, const char *text)
+{
+    wisp_json_begin_array(json, "debug_registers");
+    for (struct line line; take_line(&text, &line);)
+        wisp_json_string(json, NULL, line.text);
+    wisp_json_end_array(json);
+}
+
 void wisp_diagnosis_print(FILE *out, const struct wisp_diagnosis *diagnosis, const struct wisp_cores *cores)
 {
     const struct wisp_evidence *evidence = &diagnosis->evidence;
@@ -249,6 +279,7 @@ void wisp_diagnosis_print(FILE *out, const struct wisp_diagnosis *diagnosis, con
     print_kernel(out, evidence);
     print_permissions(out, evidence);
     print_wiring(out, evidence);
+    print_debug_registers(out, diagnosis->debug_registers);
     print_trials(out, evidence);
     if (diagnosis->source)
         fprintf(out, "\nrecord will use the source %s, and measure %s.\n", diagnosis->source,
@@ -289,6 +320,7 @@ void wisp_diagnosis_write_json(FILE *out, const struct wisp_diagnosis *diagnosis
         wisp_json_end_object(&json);
     }
     wisp_json_end_array(&json);
+    write_debug_registers(&json, diagnosis->debug_registers);
     wisp_findings_write_json(&json, &diagnosis->findings);
     wisp_json_end_object(&json);
 }

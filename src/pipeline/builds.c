@@ -1,21 +1,12 @@
 #include "pipeline/builds.h"
 
 #include <dirent.h>
-#include <sys/resource.h>
+
+#include "base/system.h"
 
 #define MAX_BUILTIN_SIZE (256 * WISP_KIB)
 /* The longest part of a path that a finding shows, so that the build ids always fit. */
 #define SHOWN_PATH_LENGTH 140
-
-/* Each build keeps up to two files open, and a recording of a whole system has hundreds. */
-static void allow_many_files(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
 
 bool wisp_builds_init(struct wisp_builds *builds, const struct wisp_symbol_paths *paths, struct wisp_error *error)
 {
@@ -30,7 +21,7 @@ bool wisp_builds_init(struct wisp_builds *builds, const struct wisp_symbol_paths
         if (!WISP_PUSH(&builds->folders, (struct wisp_folder){.path = path}))
             return wisp_fail_memory(error);
     }
-    allow_many_files();
+    wisp_allow_many_files(); /* each build keeps up to two open, and a recording of a whole system has hundreds */
     return true;
 }
 

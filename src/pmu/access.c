@@ -43,7 +43,7 @@ static bool is_android(void)
     return access("/system/bin/getprop", F_OK) == 0;
 }
 
-void wisp_perf_try_access(bool whole_cpus, struct wisp_perf_access *access)
+static void describe_barriers(bool whole_cpus, struct wisp_perf_access *access)
 {
     *access = (struct wisp_perf_access){
         .whole_cpus = whole_cpus,
@@ -53,14 +53,25 @@ void wisp_perf_try_access(bool whole_cpus, struct wisp_perf_access *access)
         .selinux_enforces = wisp_read_number("/sys/fs/selinux/enforce", 0) == 1,
         .is_android = is_android(),
     };
-    if (access->has_seccomp_filter && filter_kills()) {
-        access->refusal = EPERM;
-        return;
-    }
+}
+
+void wisp_perf_try_access_in_place(bool whole_cpus, struct wisp_perf_access *access)
+{
+    describe_barriers(whole_cpus, access);
     access->refusal = open_clock(whole_cpus, true);
     access->may_see_kernel = !access->refusal;
     if (is_denial(access->refusal))
         access->refusal = open_clock(whole_cpus, false);
+}
+
+void wisp_perf_try_access(bool whole_cpus, struct wisp_perf_access *access)
+{
+    if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0 && filter_kills()) {
+        describe_barriers(whole_cpus, access);
+        access->refusal = EPERM;
+    } else {
+        wisp_perf_try_access_in_place(whole_cpus, access);
+    }
 }
 
 static void explain_absence(const struct wisp_perf_access *access, struct wisp_finding *finding)

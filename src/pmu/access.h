@@ -20,6 +20,8 @@ struct wisp_perf_access {
 
 /* Opens the clock without starting it. Under a seccomp filter a child tries first, since some kill the caller. */
 void wisp_perf_try_access(bool whole_cpus, struct wisp_perf_access *access);
+/* With no child, for the library: after a fork, each page of the caller would fault again. */
+void wisp_perf_try_access_in_place(bool whole_cpus, struct wisp_perf_access *access);
 
 /* For an access with a refusal: `no-perf-events` or `not-permitted`, or no id if descriptors or memory ran out. */
 void wisp_perf_explain_no_access(const struct wisp_perf_access *access, struct wisp_error *error);

@@ -21,9 +21,14 @@ struct perf_event_attr wisp_perf_attributes(const struct wisp_event *event, bool
 
 int wisp_perf_open(const struct perf_event_attr *attributes, int tid, int cpu)
 {
+    return wisp_perf_open_in_group(attributes, tid, cpu, -1);
+}
+
+int wisp_perf_open_in_group(const struct perf_event_attr *attributes, int tid, int cpu, int leader)
+{
     /* The kernel writes to the struct when it finds it too large. Old ones refuse the flag for close-on-exec. */
     struct perf_event_attr copy = *attributes;
-    int fd = (int)syscall(SYS_perf_event_open, &copy, tid, cpu, -1, 0UL);
+    int fd = (int)syscall(SYS_perf_event_open, &copy, tid, cpu, leader, 0UL);
     if (fd >= 0)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
     return fd;

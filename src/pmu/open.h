@@ -17,6 +17,8 @@ enum {
 struct perf_event_attr wisp_perf_attributes(const struct wisp_event *event, bool may_see_kernel);
 /* A descriptor that closes on exec, or -1 with errno. */
 int wisp_perf_open(const struct perf_event_attr *attributes, int tid, int cpu);
+/* The events of a group count at the same times, and are read together. A `leader` of -1 starts one. */
+int wisp_perf_open_in_group(const struct perf_event_attr *attributes, int tid, int cpu, int leader);
 
 /* kernel.perf_event_paranoid, or WISP_PARANOID_UNKNOWN. */
 long wisp_perf_paranoid(void);

@@ -207,22 +207,23 @@ static void *attempt_on_cpu(void *argument)
 }
 
 /* A refusal needs no visit to the CPU. */
-static void start(struct attempt *attempt)
+static bool needs_visit(struct attempt *attempt)
 {
     const struct wisp_trial_plan *plan = attempt->plan;
     if (plan->event ? !wisp_event_for_cpu(plan->event, attempt->cpu, &attempt->event)
                     : !wisp_event_witness(attempt->cpu, plan->witness, &attempt->event))
-        return;
+        return false;
     attempt->event.user_only = attempt->event.kernel_only = false;
     WISP_SCOPED_FD fd = open_counter(attempt, 0, plan->may_see_kernel);
-    if (fd >= 0) {
-        attempt->started = wisp_start_thread(&attempt->thread, attempt_on_cpu, attempt);
-    } else if (errno == EBUSY || errno == ENOSPC) {
+    if (fd >= 0)
+        return true;
+    if (errno == EBUSY || errno == ENOSPC) {
         attempt->results = 1U << WISP_TRIAL_HELD;
     } else if (errno != EMFILE && errno != ENFILE) {
         attempt->results = 1U << WISP_TRIAL_REFUSED;
         attempt->open_errno = errno;
     }
+    return false;
 }
 
 static bool ends_by(const struct attempt *attempt, uint64_t time)
@@ -263,7 +264,7 @@ void wisp_try_counter(const struct wisp_trial_plan *plan, const struct wisp_cpu_
         struct attempt *attempt = &attempts[count++];
         attempt->plan = plan;
         attempt->cpu = cpu;
-        start(attempt);
+        attempt->started = needs_visit(attempt) && wisp_start_thread(&attempt->thread, attempt_on_cpu, attempt);
     }
     uint64_t began = wisp_clock_ns(CLOCK_REALTIME);
     for (size_t i = 0; i < count; i++) {
@@ -271,4 +272,17 @@ void wisp_try_counter(const struct wisp_trial_plan *plan, const struct wisp_cpu_
             finish(&attempts[i], began);
         note_results(&attempts[i], trial);
     }
+}
+
+void wisp_try_counter_here(const struct wisp_trial_plan *plan, struct wisp_trial *trial)
+{
+    int cpu = sched_getcpu();
+    struct attempt attempt = {.plan = plan, .cpu = (unsigned)WISP_MAX(cpu, 0)};
+    cpu_set_t affinity;
+    if (needs_visit(&attempt) && sched_getaffinity(0, sizeof(affinity), &affinity) == 0) {
+        attempt_on_cpu(&attempt);
+        sched_setaffinity(0, sizeof(affinity), &affinity);
+    }
+    memset(trial, 0, sizeof(*trial));
+    note_results(&attempt, trial);
 }

@@ -34,6 +34,8 @@ struct wisp_trial_plan {
 
 /* Takes about a millisecond where all works, and some tens where it does not. */
 void wisp_try_counter(const struct wisp_trial_plan *plan, const struct wisp_cpu_set *cpus, struct wisp_trial *trial);
+/* On the caller's CPU alone, in the calling thread. */
+void wisp_try_counter_here(const struct wisp_trial_plan *plan, struct wisp_trial *trial);
 
 /* Whether any CPU has that result. */
 static inline bool wisp_trial_has(const struct wisp_trial *trial, enum wisp_trial_result result)

@@ -3,7 +3,7 @@
 #include <sys/ioctl.h>
 
 #include "base/text.h"
-#include "pmu/group.h"
+#include "pmu/open.h"
 #include "source/perf_events.h"
 
 enum {

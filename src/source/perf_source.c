@@ -335,8 +335,7 @@ static void close_source(struct wisp_source *source)
 static void raise_own_limits(void)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    wisp_allow_many_files();
     if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0)
         setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }

@@ -8,10 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from support.counting import static_library_flags
 from support.puppet import Puppet
 from support.wisprof import Wisprof, binary, paranoid_level
 
 NOBODY = 65534
+# Checks in the test program itself would add faults on shadow memory to those that it counts.
+RUNTIMES_ONLY = ("-fsanitize=address,undefined", "-mllvm", "-asan-instrument-writes=0")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -78,3 +81,11 @@ def kernel_visible():
         hidden = not any(int(line.split()[0], 16) for line in symbols)
     if hidden or (os.geteuid() != 0 and paranoid_level() > 1):
         pytest.skip("needs the right to sample the kernel and read its symbols")
+
+
+@pytest.fixture(scope="session")
+def region(program):
+    """It is linked with the library of the build under test, and with that build's sanitizers."""
+    if "WISPROF_SANITIZE:BOOL=ON" in (binary().parents[1] / "CMakeCache.txt").read_text():
+        return program("region.c", *static_library_flags(), *RUNTIMES_ONLY, compiler="clang")
+    return program("region.c", *static_library_flags())

@@ -1,9 +1,15 @@
 """`cmake --install`, as a packager runs it."""
 
 import os
+import re
 import subprocess
 
-from support.wisprof import Wisprof, binary
+import pytest
+
+from support.wisprof import REPOSITORY, Wisprof, binary
+
+EXAMPLE = REPOSITORY / "examples/01_count_region.c"
+CAPTURED = dict(capture_output=True, text=True, check=True)
 
 
 def test_the_installed_program_records_and_reports(tmp_path, program, perf_event_allowed):
@@ -14,3 +20,58 @@ def test_the_installed_program_records_and_reports(tmp_path, program, perf_event
     installed = Wisprof(tmp_path, program=tmp_path / "staging/opt/tools/bin/wisprof")
     recording = installed.record("--", program("chains.c"), "0.1", "recursion")
     assert recording.summary["rows"][0]["function"] == "spin"
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    subprocess.run(["cmake", "--install", binary().parents[1], "--prefix", folder], check=True)
+    return folder
+
+
+def output(*command, **extra):
+    return subprocess.check_output([str(word) for word in command], text=True, env={**os.environ, **extra})
+
+
+def assert_example_works(program, libraries):
+    assert re.match(r"cycles: [1-9]|.*\[[a-z-]+\]\n  so: ", output(program, LD_LIBRARY_PATH=str(libraries)))
+
+
+@pytest.mark.parametrize(
+    "compiler, linking", [("gcc -std=c99 -x c", []), ("g++ -std=c++11 -x c++", []), ("gcc -static", ["--static"])]
+)
+def test_the_example_builds_with_pkg_config(prefix, tmp_path, compiler, linking):
+    folder = next(prefix.rglob("pkgconfig"))
+    flags = output("pkg-config", *linking, "--cflags", "--libs", "wisprof", PKG_CONFIG_PATH=str(folder)).split()
+    output(*compiler.split(), "-Wall", "-Wextra", "-pedantic", "-Werror", EXAMPLE, "-o", tmp_path / "example", *flags)
+    assert_example_works(tmp_path / "example", folder.parent)
+
+
+def test_the_example_builds_with_the_cmake_package(prefix, tmp_path):
+    lines = ["cmake_minimum_required(VERSION 3.16)", "project(user C)", "find_package(wisprof 0.1 REQUIRED)"]
+    for kind in ("wisprof", "static"):
+        lines += [f"add_executable({kind} {EXAMPLE})", f"target_link_libraries({kind} wisprof::{kind})"]
+    (tmp_path / "CMakeLists.txt").write_text("\n".join(lines))
+    output("cmake", "-G", "Ninja", "-S", tmp_path, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    output("cmake", "--build", tmp_path)
+    for kind in ("wisprof", "static"):
+        assert_example_works(tmp_path / kind, "")
+
+
+def test_the_header_the_shared_library_and_the_manual_have_the_same_functions(prefix):
+    def functions(text):
+        return set(re.findall(r"wisp_counters_\w+", text))
+
+    declared = functions((prefix / "include/wisprof/counters.h").read_text())
+    exported = output("nm", "--dynamic", "--defined-only", next(prefix.rglob("libwisprof.so.0")))
+    assert set(re.findall(r" [A-Z] (\w+)@@WISPROF_", exported)) == declared
+    assert len(exported.splitlines()) == len(declared) + 1
+    manual = subprocess.run(["groff", "-man", "-ww", "-Tascii", "-P-cbou", next(prefix.rglob("*.3"))], **CAPTURED)
+    assert manual.stderr == "" and functions(manual.stdout) >= declared
+
+
+def test_the_library_has_no_way_to_print_or_exit(prefix):
+    needed = output("nm", "--dynamic", "--undefined-only", next(prefix.rglob("libwisprof.so.0")))
+    assert not re.findall(
+        r" _*(?:exit|abort|stdout|stderr|v?f?printf|f?puts|fputc|perror|write|fork)(?:_chk)?@", needed
+    )

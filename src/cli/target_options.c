@@ -1,0 +1,38 @@
+#include "cli/target_options.h"
+
+#include <inttypes.h>
+
+bool wisp_take_target(struct wisp_target *target, const struct wisp_argument *argument, struct wisp_error *error)
+{
+    uint64_t number = 0;
+    if (target->kind != WISP_TARGET_COMMAND)
+        return wisp_fail(error, "give either one -p or -a, not several");
+    target->kind = argument->id == 'a' ? WISP_TARGET_SYSTEM : WISP_TARGET_PROCESS;
+    if (target->kind == WISP_TARGET_SYSTEM)
+        return true;
+    if (!wisp_parse_whole_number(argument, 1, INT32_MAX, &number, error))
+        return false;
+    target->pid = wisp_process_of_thread((uint32_t)number);
+    return target->pid || wisp_fail(error, "there is no process %" PRIu64 "; find its number with ps or pidof", number);
+}
+
+bool wisp_take_duration(const struct wisp_argument *argument, uint64_t *nanoseconds, struct wisp_error *error)
+{
+    return wisp_parse_seconds(argument, nanoseconds, error) &&
+           (*nanoseconds > 0 || wisp_fail(error, "-%c needs more than 0 seconds", argument->id));
+}
+
+void wisp_describe_target(const struct wisp_target *target, char *const *command, char *text, size_t size)
+{
+    struct wisp_task_status status = {0};
+    *text = '\0';
+    if (target->kind == WISP_TARGET_SYSTEM) {
+        snprintf(text, size, "all CPUs");
+    } else if (target->kind == WISP_TARGET_PROCESS) {
+        wisp_read_task_status(target->pid, target->pid, &status);
+        snprintf(text, size, "pid %" PRIu32 " (%s)", target->pid, status.name);
+    } else {
+        for (char *const *word = command; *word && strlen(text) + 1 < size; word++)
+            snprintf(text + strlen(text), size - strlen(text), "%s%s", word == command ? "" : " ", *word);
+    }
+}
