@@ -62,6 +62,7 @@ BOARDS = {
         *("arm64", "arm64", "arm64-16k", "virt", "max,pauth-impdef=on,sve=off,sme=off"), suite="bookworm-backports"
     ),
     "armhf-virt": Board("armv7", "armhf", "armmp", "virt", "cortex-a15"),
+    "armhf-smp": Board("armv7", "armhf", "armmp", "virt", "cortex-a15", cpus=2, time_shift=None),
     "armhf-oprofile": Board("armv7", "armhf", "armmp", "virt", "cortex-a15", **WITH_OPROFILE),
     "armhf-oprofile-smp": Board(
         *("armv7", "armhf", "armmp", "virt", "cortex-a15"), cpus=2, time_shift=None, **WITH_OPROFILE
