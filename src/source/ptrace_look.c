@@ -37,7 +37,7 @@ static bool ask_to_stop(const struct wisp_tracer *tracer, const struct wisp_trac
 static bool is_running(struct wisp_traced_tasks *tasks, struct wisp_traced_thread *thread)
 {
     struct wisp_schedule before = thread->schedule;
-    if (!wisp_tasks_read_schedule(tasks, thread))
+    if (!(tasks->has_schedstat || wisp_tasks_read_status(tasks, thread)) || !wisp_tasks_read_schedule(tasks, thread))
         return false;
     bool has_run = thread->schedule.turns != before.turns || thread->schedule.cpu_time != before.cpu_time;
     thread->idle_looks = has_run ? 0 : thread->idle_looks + 1;

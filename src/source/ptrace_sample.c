@@ -152,29 +152,40 @@ static bool was_waiting(const struct wisp_tracer *tracer, const struct wisp_trac
            thread->schedule.wait_time - at_look->wait_time > now - thread->asked_at + WAKING_TIME;
 }
 
+/* 0 if this is no sample. */
+static uint64_t weigh(struct wisp_tracer *tracer, struct wisp_traced_thread *thread,
+                      const struct wisp_stopped_thread *stopped)
+{
+    struct wisp_traced_tasks *tasks = &tracer->tasks;
+    struct wisp_schedule at_look = thread->schedule;
+    uint64_t now = wisp_now();
+    uint64_t interval = wisp_pace_interval(&tracer->pace);
+    bool was_slow = now - thread->asked_at > interval;
+    bool is_user_only = tracer->sampling.events[0].user_only;
+    if (was_slow)
+        wisp_tasks_read_status(tasks, thread);
+    wisp_tasks_read_schedule(tasks, thread);
+
+    struct wisp_weighing weighing = {.cpu_time = thread->schedule.cpu_time,
+                                     .kernel_time = thread->status.system_time,
+                                     .unwatched = now - thread->seen_at,
+                                     .interval = interval,
+                                     .is_coarse = !tasks->has_schedstat && !thread->process->clock_reading,
+                                     .sleeps = thread->looks_as_sleeper > 0};
+    weighing.is_in_call = (weighing.sleeps || was_slow || is_user_only) && wisp_is_in_system_call(stopped);
+    if (weighing.sleeps && weighing.is_in_call && was_waiting(tracer, thread, &at_look, now))
+        return 0;
+    uint64_t weight = wisp_weigh_sample(&thread->weigher, &weighing);
+    return is_user_only && weighing.is_in_call ? 0 : weight;
+}
+
 void wisp_tracer_sample(struct wisp_tracer *tracer, struct wisp_traced_thread *thread,
                         const struct wisp_stopped_thread *stopped)
 {
-    uint64_t now = wisp_now();
-    struct wisp_schedule at_look = thread->schedule;
-    /* A second reading of a coarse clock is worth its cost only after a long wait. */
-    if (tracer->tasks.has_schedstat || now - thread->asked_at > wisp_pace_interval(&tracer->pace))
-        wisp_tasks_read_schedule(&tracer->tasks, thread);
+    uint64_t weight = weigh(tracer, thread, stopped);
     thread->was_resting = true;
-    /* Waiting for a CPU after a sleep is not work of the call that slept. */
-    bool sleeps = thread->looks_as_sleeper > 0;
-    if (sleeps && was_waiting(tracer, thread, &at_look, now) && wisp_is_in_system_call(stopped))
+    if (weight == 0)
         return;
-
-    struct wisp_weighing weighing = {.cpu_time = thread->schedule.cpu_time,
-                                     .unwatched = now - thread->seen_at,
-                                     .interval = wisp_pace_interval(&tracer->pace),
-                                     .sleeps = sleeps,
-                                     .is_coarse = !tracer->tasks.has_schedstat};
-    uint64_t weight = wisp_weigh_sample(&thread->weigher, &weighing);
-    if (tracer->sampling.events[0].user_only && wisp_is_in_system_call(stopped))
-        return;
-
     wisp_tracer_send_name(tracer, thread, false);
     struct sampling_context context = {.tracer = tracer, .thread = thread, .time = wisp_now()};
     check_mappings(&context);

@@ -49,8 +49,7 @@ static struct wisp_traced_thread *adopt(struct wisp_tracer *tracer, uint32_t tid
     if (!thread)
         return NULL;
     struct wisp_raw_event event = {.kind = WISP_RAW_FORK, .time = wisp_now(), .pid = pid, .tid = tid};
-    bool is_process = tid == pid && wisp_tasks_read_status(&tracer->tasks, thread);
-    event.parent.pid = event.parent.tid = is_process ? thread->status.parent_pid : pid;
+    event.parent.pid = event.parent.tid = tid == pid ? thread->status.parent_pid : pid;
     wisp_raw_send(&tracer->client.sink, &event);
     return thread;
 }

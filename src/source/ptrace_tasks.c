@@ -86,9 +86,11 @@ struct wisp_traced_thread *wisp_tasks_add(struct wisp_traced_tasks *tasks, uint3
 void wisp_tasks_begin_account(struct wisp_traced_tasks *tasks, struct wisp_traced_thread *thread)
 {
     uint64_t cpu_time = tasks->cpu_time;
+    wisp_tasks_read_status(tasks, thread);
     wisp_tasks_read_schedule(tasks, thread);
     tasks->cpu_time = cpu_time;
-    thread->weigher = (struct wisp_weigher){.cpu_time = thread->schedule.cpu_time};
+    thread->weigher =
+        (struct wisp_weigher){.cpu_time = thread->schedule.cpu_time, .kernel_time = thread->status.system_time};
     thread->seen_at = wisp_now();
 }
 
@@ -120,32 +122,39 @@ static void close_if_scarce(const struct wisp_traced_tasks *tasks, int *fd)
         wisp_drop_fd(fd);
 }
 
-static void note_schedule(struct wisp_traced_tasks *tasks, struct wisp_traced_thread *thread,
-                          const struct wisp_schedule *schedule)
+bool wisp_tasks_read_status(const struct wisp_traced_tasks *tasks, struct wisp_traced_thread *thread)
 {
-    if (schedule->cpu_time > thread->schedule.cpu_time)
-        tasks->cpu_time += schedule->cpu_time - thread->schedule.cpu_time;
-    thread->schedule = *schedule;
+    bool was_read = wisp_reread_task_status(open_once(thread, "stat", &thread->stat_fd), &thread->status);
+    close_if_scarce(tasks, &thread->stat_fd);
+    return was_read;
 }
 
-bool wisp_tasks_read_status(struct wisp_traced_tasks *tasks, struct wisp_traced_thread *thread)
+/* The kernel shows the exact clock of another process, but not of its threads. With one thread they are the same. */
+static uint64_t used_by_other_clocks(struct wisp_traced_thread *thread)
 {
-    struct wisp_task_status *status = &thread->status;
-    bool was_read = wisp_reread_task_status(open_once(thread, "stat", &thread->stat_fd), status);
-    close_if_scarce(tasks, &thread->stat_fd);
-    if (was_read && !tasks->has_schedstat)
-        note_schedule(tasks, thread, &(struct wisp_schedule){.cpu_time = status->user_time + status->system_time});
-    return was_read;
+    struct wisp_traced_process *process = thread->process;
+    uint64_t coarse = thread->status.user_time + thread->status.system_time;
+    uint64_t used = coarse - WISP_MIN(coarse, thread->coarse_reading);
+    thread->coarse_reading = coarse;
+
+    bool is_alone = process->thread_count == 1 && thread->status.thread_count == 1;
+    uint64_t exact = is_alone ? wisp_process_cpu_time(process->pid) : 0;
+    if (exact && process->clock_reading)
+        used = exact - WISP_MIN(exact, process->clock_reading);
+    process->clock_reading = exact;
+    return used;
 }
 
 bool wisp_tasks_read_schedule(struct wisp_traced_tasks *tasks, struct wisp_traced_thread *thread)
 {
-    if (!tasks->has_schedstat)
-        return wisp_tasks_read_status(tasks, thread);
-    struct wisp_schedule schedule;
-    bool was_read = reread_schedule(open_once(thread, "schedstat", &thread->schedstat_fd), &schedule);
-    close_if_scarce(tasks, &thread->schedstat_fd);
-    if (was_read)
-        note_schedule(tasks, thread, &schedule);
+    uint64_t before = thread->schedule.cpu_time;
+    bool was_read = true;
+    if (tasks->has_schedstat) {
+        was_read = reread_schedule(open_once(thread, "schedstat", &thread->schedstat_fd), &thread->schedule);
+        close_if_scarce(tasks, &thread->schedstat_fd);
+    } else {
+        thread->schedule.cpu_time += used_by_other_clocks(thread);
+    }
+    tasks->cpu_time += thread->schedule.cpu_time - WISP_MIN(thread->schedule.cpu_time, before);
     return was_read;
 }

@@ -9,16 +9,17 @@
 struct wisp_traced_process {
     uint32_t pid;
     uint32_t thread_count;
-    bool awaits_exec;  /* a command that is still a copy of wisprof */
-    bool is_suspended; /* it was given a stop signal, and no SIGCONT since */
-    bool is_too_wide;  /* a 64-bit program under a 32-bit wisprof */
+    bool awaits_exec;       /* a command that is still a copy of wisprof */
+    bool is_suspended;      /* it was given a stop signal, and no SIGCONT since */
+    bool is_too_wide;       /* a 64-bit program under a 32-bit wisprof */
+    uint64_t clock_reading; /* of its CPU time, while that stands in for its only thread's; else 0 */
 
     uint32_t mappings_checksum;
     bool mappings_may_differ;
     uint64_t next_mappings_check, next_mappings_search;
 };
 
-/* The scheduler's account of a thread. Without schedstat there is only a coarse `cpu_time`. */
+/* The scheduler's account of a thread. Without schedstat there is only `cpu_time`. */
 struct wisp_schedule {
     uint64_t cpu_time, wait_time;
     uint64_t turns; /* on a CPU */
@@ -43,6 +44,7 @@ struct wisp_traced_thread {
     uint64_t seen_at;
     uint64_t asked_at; /* to stop for a sample; 0 if it is not */
     uint64_t page_faults;
+    uint64_t coarse_reading; /* of its CPU time in the status */
     size_t copy_size;
     struct wisp_weigher weigher;
 };
@@ -65,6 +67,6 @@ void wisp_tasks_begin_account(struct wisp_traced_tasks *tasks, struct wisp_trace
 /* The last thread takes its place, and a process goes with its last thread. */
 void wisp_tasks_remove(struct wisp_traced_tasks *tasks, struct wisp_traced_thread *thread);
 
-/* Each renews that field of the thread. Without schedstat, the schedule is taken from the status. */
-bool wisp_tasks_read_status(struct wisp_traced_tasks *tasks, struct wisp_traced_thread *thread);
+/* Each renews that field of the thread. Without schedstat, the schedule rests on the latest status. */
+bool wisp_tasks_read_status(const struct wisp_traced_tasks *tasks, struct wisp_traced_thread *thread);
 bool wisp_tasks_read_schedule(struct wisp_traced_tasks *tasks, struct wisp_traced_thread *thread);

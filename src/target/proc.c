@@ -175,6 +175,12 @@ bool wisp_process_has_ended(uint32_t pid)
     return !wisp_read_task_status(pid, pid, &status) || (strchr("ZX", status.state) && status.thread_count <= 1);
 }
 
+uint64_t wisp_process_cpu_time(uint32_t pid)
+{
+    clockid_t clock = 0;
+    return clock_getcpuclockid((pid_t)pid, &clock) == 0 ? wisp_clock_ns(clock) : 0;
+}
+
 /* A line reads "start-end perms offset major:minor inode path". */
 static bool parse_mapping(char *line, struct wisp_proc_mapping *mapping)
 {

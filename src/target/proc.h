@@ -59,6 +59,8 @@ bool wisp_read_task_status(uint32_t pid, uint32_t tid, struct wisp_task_status *
 /* The process that a thread belongs to, or 0. */
 uint32_t wisp_process_of_thread(uint32_t tid);
 bool wisp_process_has_ended(uint32_t pid);
+/* In nanoseconds, of all its threads; or 0. */
+uint64_t wisp_process_cpu_time(uint32_t pid);
 /* The number after "NAME:" in /proc/PID/status, or -1. */
 long wisp_read_status_number(uint32_t pid, const char *name);
 /* The same for a set of signals or capabilities, or 0. */
