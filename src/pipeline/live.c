@@ -264,6 +264,9 @@ void wisp_live_finish(struct wisp_live *live, const struct wisp_command *command
         snprintf(status, sizeof(status), "%d", command->exit_status);
         wisp_recorder_property(live->recorder, WISP_PROPERTY_EXIT_STATUS, status);
         facts.command_cpu_time = command->cpu_time;
+        /* A tracer misses what a thread uses after the last look at it. */
+        if (facts.sampling->mechanism == WISP_BY_PTRACE)
+            facts.source.cpu_time = WISP_MAX(facts.source.cpu_time, command->cpu_time);
     }
     wisp_judge_run(&facts, &live->findings);
     store_state(live, &facts);

@@ -135,7 +135,12 @@ static bool explain_gap(const struct wisp_run_facts *facts, const struct wisp_ev
         return false;
 
     double missing = wisp_percent(used - sampled, used);
-    if (facts->timer_resolution > period) {
+    if (facts->sampling->mechanism == WISP_BY_PTRACE) {
+        wisp_finding_init(finding, WISP_TOO_SHORT,
+                          "threads ran in bursts that were over before ptrace could stop them");
+        wisp_finding_set_consequence(finding, "%.0f%% of the CPU time is not in the profile", missing);
+        wisp_finding_set_fix(finding, "sample faster with -F, or use a source that the kernel drives");
+    } else if (facts->timer_resolution > period) {
         wisp_finding_init(finding, WISP_THROTTLED, "this kernel's timers tick only every %s",
                           wisp_format_duration(facts->timer_resolution).text);
         wisp_finding_set_consequence(finding, "%.0f%% fewer samples were taken than asked for", missing);

@@ -14,7 +14,8 @@ struct wisp_register_layout {
     bool is_arm;                  /* of either word size; else x86 */
     uint8_t word_size, word_count;
     uint8_t pc, sp;
-    uint8_t call_result, call_number;
+    uint8_t call_result, call_number, call_arguments[3];
+    uint8_t read_call, close_call; /* the numbers of these two system calls */
     uint8_t numbered_count;
     const uint8_t *by_number; /* from DWARF's numbers; NULL if they are the same */
 };

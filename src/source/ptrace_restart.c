@@ -4,17 +4,17 @@
 #include <sys/uio.h>
 
 #include "base/cursor.h"
+#include "source/ptrace_device.h"
 #include "source/ptrace_request.h"
 #include "target/proc.h"
 
+#define LONGEST_READ 0x7fff0000U /* the kernel stops at about this by itself */
 #define THUMB_CALL 0xdf00U
 #define ARM_CALL 0xef000000U
 #define ARM64_CALL 0xd4000001U
 
 enum {
     RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND */
-    X86_64_CLOSE = 3,
-    I386_CLOSE = 6,
     ARM_STATUS = 16,
     ARM_THUMB_STATE = 1 << 5,
     ARM_FIRST_ARGUMENT = 17,
@@ -60,15 +60,38 @@ static bool has_failed_by_interruption(const struct wisp_stopped_thread *thread)
     return wisp_signed_register(thread, thread->layout->call_result) == -EINTR;
 }
 
+static bool is_short_read(const struct wisp_stopped_thread *thread)
+{
+    const struct wisp_register_layout *layout = thread->layout;
+    int64_t result = wisp_signed_register(thread, layout->call_result);
+    return wisp_register(thread, layout->call_number) == layout->read_call && result > 0 && result < LONGEST_READ &&
+           (uint64_t)result < wisp_register(thread, layout->call_arguments[2]);
+}
+
+static void complete_read(struct wisp_stopped_thread *thread, uint64_t fd)
+{
+    const struct wisp_register_layout *layout = thread->layout;
+    uint64_t done = wisp_register(thread, layout->call_result);
+    uint64_t buffer = wisp_register(thread, layout->call_arguments[1]);
+    uint64_t size = WISP_MIN(wisp_register(thread, layout->call_arguments[2]), LONGEST_READ);
+    uint64_t added = wisp_read_device_for(thread->tid, (uint32_t)fd, buffer + done, size - done);
+    if (added == 0)
+        return;
+    wisp_set_register(thread, layout->call_result, done + added);
+    wisp_store_registers(thread);
+}
+
 /* x86 decides after the stop whether to restart, by the call's result. close has done its work even if it fails. */
 static void restart_on_x86(struct wisp_stopped_thread *thread)
 {
     const struct wisp_register_layout *layout = thread->layout;
     int64_t number = wisp_signed_register(thread, layout->call_number);
-    if (number < 0 || number == (layout->arch ? X86_64_CLOSE : I386_CLOSE) || !has_failed_by_interruption(thread))
-        return;
-    wisp_set_register(thread, layout->call_result, (uint64_t)-RESTART_UNLESS_HANDLED);
-    wisp_store_registers(thread);
+    if (is_short_read(thread)) {
+        complete_read(thread, wisp_register(thread, layout->call_arguments[0]));
+    } else if (number >= 0 && number != layout->close_call && has_failed_by_interruption(thread)) {
+        wisp_set_register(thread, layout->call_result, (uint64_t)-RESTART_UNLESS_HANDLED);
+        wisp_store_registers(thread);
+    }
 }
 
 static bool is_arm64(const struct wisp_stopped_thread *thread)
@@ -150,14 +173,16 @@ static bool runs_handler(uint32_t tid, int signal)
  * A thread that returns from a handler into a failed call looks like one whose call has just failed, but the argument
  * that the kernel kept is then what the handler left in that register.
  */
-static void settle_failed_call(struct wisp_stopped_thread *thread, int signal, struct wisp_call_site *site,
-                               struct wisp_restarts *restarts)
+static void settle_interrupted_call(struct wisp_stopped_thread *thread, int signal, struct wisp_call_site *site,
+                                    struct wisp_restarts *restarts)
 {
     if (!find_argument(thread, site) ||
         (is_same_place(site, &restarts->handled) && site->argument != restarts->handled.argument))
         return;
     if (runs_handler(thread->tid, signal)) {
         restarts->handled = *site;
+    } else if (is_short_read(thread)) {
+        complete_read(thread, site->argument);
     } else {
         move_to(thread, site->return_address - call_size(thread), site->argument);
         restarts->rewound = *site;
@@ -179,9 +204,9 @@ static void restart_on_arm(struct wisp_stopped_thread *thread, int signal, struc
     if (!is_repeatable(thread))
         return;
 
-    if (has_failed_by_interruption(thread) && has_call_at(thread, pc - call_size(thread))) {
+    if ((has_failed_by_interruption(thread) || is_short_read(thread)) && has_call_at(thread, pc - call_size(thread))) {
         site.return_address = pc;
-        settle_failed_call(thread, signal, &site, restarts);
+        settle_interrupted_call(thread, signal, &site, restarts);
     } else if (signal && has_call_at(thread, pc) && runs_handler(thread->tid, signal)) {
         restarts->handled = site;
         restarts->rewound = (struct wisp_call_site){0};

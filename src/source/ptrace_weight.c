@@ -1,6 +1,7 @@
 #include "source/ptrace_weight.h"
 
 #define STEP ((int64_t)(10 * WISP_NS_PER_MS))
+#define LONGEST_LAG (2 * STEP) /* user and kernel time are each rounded down */
 #define MOST_KERNEL_CREDIT (3 * STEP)
 
 enum {
@@ -29,7 +30,9 @@ static int64_t estimate_coarsely(struct wisp_weigher *weigher, const struct wisp
 /* Pays a part of what is owed, or takes back a part of what was given too much. */
 static int64_t correct(struct wisp_weigher *weigher, int64_t estimate, int spread)
 {
-    int64_t weight = WISP_MAX(estimate + weigher->owed / spread, estimate / LEAST_SHARE_DIVISOR + 1);
+    /* More than a coarse clock can be behind is surely too much, as when many threads begin to share one CPU. */
+    int64_t excess = WISP_MIN(weigher->owed + LONGEST_LAG, 0);
+    int64_t weight = WISP_MAX(estimate + weigher->owed / spread + excess, estimate / LEAST_SHARE_DIVISOR + 1);
     weigher->owed -= weight - estimate;
     return weight;
 }

@@ -34,6 +34,9 @@ class Station:
         self.put(program)
         return program
 
+    def install_build(self, source, build):
+        self.put(self._compile(source, *build.flags, compiler=build.command))
+
     def record(self, arguments, output="profile.wisp", **options):
         """Records in the guest. The Recording that it returns is a copy on this machine."""
         return self.recording(output, self.run(f"wisprof record -o {output} {arguments}", **options))
