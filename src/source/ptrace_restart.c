@@ -116,7 +116,7 @@ static size_t call_size(const struct wisp_stopped_thread *thread)
 
 static bool has_call_at(const struct wisp_stopped_thread *thread, uint64_t address)
 {
-    uint8_t bytes[sizeof(uint32_t)];
+    uint8_t bytes[sizeof(uint64_t)];
     size_t size = call_size(thread);
     uint32_t wide_call = is_arm64(thread) ? ARM64_CALL : ARM_CALL;
     return wisp_read_process_memory(thread->tid, address, bytes, size) == size &&

@@ -7,7 +7,7 @@
 enum {
     SPREAD = 16, /* in samples */
     COARSE_SPREAD = 32,
-    LEAST_SHARE_DIVISOR = 8
+    LEAST_SHARE_DIVISOR = 32
 };
 
 static int64_t advance(uint64_t *clock, uint64_t reading)

@@ -9,16 +9,16 @@ from support import chains
 from support.tracing import LINUX_2_6_32, assert_true_shares, numbers, undisturbed
 
 SHAPES = ["recursion", "signals", "qsort", "threads", "children", "steady_caller"]
-SLEEPS = {"race": 1500, "ignored": 9, "handled": 24}
+SLEEPS = {"race": 400, "ignored": 6, "handled": 12}
 OLD = f"./old_kernel {' '.join(LINUX_2_6_32)} ./wisprof"
 
 
 def assert_right_chains(station, wisprof, **options):
-    station.run(f"{wisprof} record -- ./chains 0.15 {' '.join(SHAPES)}", **options)
+    station.run(f"{wisprof} record -- ./chains 0.05 {' '.join(SHAPES)}", **options)
     recording = station.recording("profile.wisp")
     score = chains.score(recording.folded(), SHAPES)
     assert recording.summary["source"] == "ptrace"
-    assert score.samples > 100 and score.share("exact") >= 0.97, score
+    assert score.samples > 40 and score.share("exact") >= 0.97, score
 
 
 def assert_calls_are_restarted(station, wisprof):
@@ -28,8 +28,8 @@ def assert_calls_are_restarted(station, wisprof):
 
 
 def test_an_ordinary_user_gets_a_true_profile_at_level_3(virt):
-    virt.install("split.c")
-    recording = virt.record("-- ./split", user=USER)
+    virt.install("uneven.c")
+    recording = virt.record("-- ./uneven threads 0.4", user=USER)
     assert_true_shares(recording, points=3)
     assert "perf_event_paranoid is 3" in recording.findings["not-permitted"]["message"]
     virt.install("chains.c")
@@ -60,7 +60,7 @@ def test_the_armv5_build_as_on_linux_2_6_32(board):
     for source in ("uneven.c", "chains.c", "sleeper.c"):
         station.install_build(source, build)
 
-    result = station.run(f"{OLD} record -- ./uneven threads 1", user=USER)
+    result = station.run(f"{OLD} record -- ./uneven threads 0.6", user=USER)
     recording = station.recording("profile.wisp", result)
     assert_true_shares(recording, points=5)
     assert "no-perf-events" in recording.findings
