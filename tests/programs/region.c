@@ -108,7 +108,7 @@ static void show(void)
         __asm__ volatile("mrc p15, 0, %0, c9, " operands : "=r"(value_)); \
         value_;                                                           \
     })
-#define WRITE(operands, value) __asm__ volatile("mcr p15, 0, %0, c9, " operands "\nisb" : : "r"(value))
+#define WRITE(operands, value) __asm__ volatile("mcr p15, 0, %0, c9, " operands : : "r"(value))
 
 static void divide_by_64(void)
 {

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "fake_root.h"
+#include "pmu/count.h"
 #include "pmu/event_list.h"
 #include "support.h"
 
@@ -194,6 +195,30 @@ TEST(each_cluster_gets_its_own_pmu)
     assert_absent_on("armv8_cortex_a72/l1d_cache/", 0);
 }
 
+static struct wisp_event_parts parts_of(const char *text, int cpu)
+{
+    struct wisp_event event = parsed(text);
+    struct wisp_event_parts parts;
+    wisp_event_split(&event, cpu, &parts);
+    return parts;
+}
+
+TEST(a_thread_is_counted_on_every_cluster)
+{
+    new_big_little();
+    struct wisp_event_parts parts = parts_of("instructions:u", WISP_ANY_CPU);
+    assert_true(parts.count == 2 && !parts.is_partial);
+    assert_true(parts.items[0].type == LITTLE_PMU && parts.items[1].type == BIG_PMU);
+    assert_true(parts.items[0].config == 0x08 && parts.items[1].config == 0x08 && parts.items[1].user_only);
+    assert_true(parts_of("cycles", WISP_ANY_CPU).items[1].config == 0x11);
+    assert_int_equal(parts_of("page-faults", WISP_ANY_CPU).count, 1);
+    assert_int_equal(parts_of("instructions", 1).count, 1);
+
+    parts = parts_of("inst_spec", WISP_ANY_CPU);
+    assert_true(parts.count == 1 && parts.is_partial && parts.items[0].type == BIG_PMU);
+    assert_int_equal(parts_of("inst_spec", 0).count, 0);
+}
+
 TEST(offline_cpus_are_known_by_their_pmu)
 {
     new_big_little();
@@ -367,6 +392,7 @@ int main(void)
         cmocka_unit_test(modifiers),
         cmocka_unit_test(wrong_names_are_explained),
         cmocka_unit_test(each_cluster_gets_its_own_pmu),
+        cmocka_unit_test(a_thread_is_counted_on_every_cluster),
         cmocka_unit_test(offline_cpus_are_known_by_their_pmu),
         cmocka_unit_test(one_name_can_have_two_codes),
         cmocka_unit_test(pmus_that_name_no_cpus_go_by_their_names),
