@@ -4,6 +4,7 @@ project(wisprof VERSION 0.1.0 LANGUAGES C)
 include(GNUInstallDirs)
 
 option(WISPROF_LEAN "Build for the target: needs nothing but the C library" OFF)
+option(WISPROF_LTO "Optimise at link time, for a smaller and faster program" OFF)
 option(WISPROF_WERROR "Treat compiler warnings as errors" OFF)
 option(WISPROF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(WISPROF_LIBRARY "Build libwisprof, static and shared" ON)

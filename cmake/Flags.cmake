@@ -6,6 +6,10 @@ add_compile_options(
     -Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough
     -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
 
+if(WISPROF_LTO)
+    set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
+
 if(WISPROF_WERROR)
     add_compile_options(-Werror)
 endif()

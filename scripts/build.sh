@@ -53,7 +53,8 @@ build_cross() {
     for target in "${targets[@]}"; do
         sysroot=$(scripts/unpack-debian "${DEBIAN_ARCHITECTURE[$target]}" musl-dev linux-libc-dev)
         build_in "build/cross/$target" -DCMAKE_TOOLCHAIN_FILE="$PWD/cmake/toolchains/$target.cmake" \
-            -DCMAKE_SYSROOT="$sysroot" -DCMAKE_BUILD_TYPE=MinSizeRel -DWISPROF_LEAN=ON -DWISPROF_LIBRARY=OFF "${options[@]}"
+            -DCMAKE_SYSROOT="$sysroot" -DCMAKE_BUILD_TYPE=MinSizeRel -DWISPROF_LEAN=ON -DWISPROF_LIBRARY=OFF \
+            -DWISPROF_LTO=ON "${options[@]}"
         install -D "build/cross/$target/bin/wisprof" "build/target/$target/wisprof"
         echo "build/target/$target/wisprof: $(($(stat --format %s "build/target/$target/wisprof") / 1024)) KiB"
     done

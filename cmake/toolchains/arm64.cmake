@@ -2,5 +2,5 @@
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(GNU_TRIPLET aarch64-linux-gnu)
 set(MUSL_TRIPLET aarch64-linux-musl)
-set(CPU_FLAGS -march=armv8-a -mno-outline-atomics)
+set(CPU_FLAGS -march=armv8-a -mcmodel=tiny -mno-outline-atomics -fomit-frame-pointer)
 include(${CMAKE_CURRENT_LIST_DIR}/static-musl.cmake)
