@@ -26,11 +26,15 @@ static int choose_signal(const struct wisp_task_status *status)
     return SIGSTOP;
 }
 
-static bool ask_to_stop(const struct wisp_tracer *tracer, const struct wisp_traced_thread *thread)
+static bool ask_to_stop(struct wisp_tracer *tracer, const struct wisp_traced_thread *thread)
 {
     if (tracer->method == WISP_PTRACE_SEIZE)
         return wisp_ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
-    return syscall(SYS_tgkill, thread->process->pid, thread->tid, choose_signal(&thread->status)) == 0;
+    int signal = choose_signal(&thread->status);
+    /* SIGSTOP discards a SIGCONT that other threads may be waiting for. */
+    if (signal == SIGSTOP && thread->process->is_suspended)
+        wisp_tracer_check_held(tracer, thread);
+    return syscall(SYS_tgkill, thread->process->pid, thread->tid, signal) == 0;
 }
 
 /* One that has woken and still waits for a CPU is in state R as well, but has had no new turn. */

@@ -33,7 +33,9 @@ static void hear_alarm(int number)
 /* A tracer that has to wait for a CPU sees programs only where they give it up. Either request may be refused. */
 static void ask_to_run_promptly(pid_t tid)
 {
-    if (sched_getscheduler(0) > SCHED_OTHER)
+    int policy = SCHED_OTHER;
+    struct sched_param parameters;
+    if (pthread_getschedparam(pthread_self(), &policy, &parameters) != 0 || policy != SCHED_OTHER)
         return;
     setpriority(PRIO_PROCESS, (id_t)tid, HIGHEST_PRIORITY);
 #ifdef SYS_sched_setattr

@@ -50,6 +50,21 @@ static void give_up_on_wide_process(const struct sampling_context *context)
     context->thread->process->is_too_wide = true;
 }
 
+static void explain_missing_mappings(const struct sampling_context *context)
+{
+    const struct wisp_traced_thread *thread = context->thread;
+    const struct wisp_source_client *client = &context->tracer->client;
+    WISP_SCOPED_FD fd = wisp_open_task_file(thread->process->pid, thread->tid, "maps");
+    if (fd >= 0 || errno != EACCES)
+        return;
+    struct wisp_finding finding;
+    wisp_finding_init(&finding, WISP_NOT_PERMITTED, "%s keeps its memory from being read", thread->name);
+    wisp_finding_set_consequence(&finding, "its samples have no stacks, and may have no names");
+    wisp_finding_set_fix(&finding, "run wisprof with sudo");
+    wisp_finding_set_subject(&finding, "hidden memory");
+    client->report(client->context, &finding);
+}
+
 static void pass_on_mapping(void *argument, const struct wisp_raw_event *event)
 {
     struct sampling_context *context = argument;
@@ -70,6 +85,8 @@ static bool read_mappings(struct sampling_context *context)
     uint64_t cost = wisp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
 
     bool have_changed = context->mappings_checksum != process->mappings_checksum;
+    if (context->mappings_checksum == 0 && (have_changed || !process->next_mappings_check))
+        explain_missing_mappings(context);
     process->mappings_checksum = context->mappings_checksum;
     process->mappings_may_differ = false;
     process->next_mappings_check = context->time + CHECK_PAUSE * cost;

@@ -27,12 +27,13 @@ static int64_t estimate_coarsely(struct wisp_weigher *weigher, const struct wisp
     return estimate;
 }
 
-/* Pays a part of what is owed, or takes back a part of what was given too much. */
-static int64_t correct(struct wisp_weigher *weigher, int64_t estimate, int spread)
+/* Settles a part of the balance, and at once whatever is too much to be chance or the lag of a coarse clock. */
+static int64_t correct(struct wisp_weigher *weigher, const struct wisp_weighing *weighing, int64_t estimate)
 {
-    /* More than a coarse clock can be behind is surely too much, as when many threads begin to share one CPU. */
-    int64_t excess = WISP_MIN(weigher->owed + LONGEST_LAG, 0);
-    int64_t weight = WISP_MAX(estimate + weigher->owed / spread + excess, estimate / LEAST_SHARE_DIVISOR + 1);
+    int64_t limit = WISP_MAX(LONGEST_LAG, 2 * (int64_t)weighing->interval);
+    int64_t doubtful = WISP_MAX(-limit, WISP_MIN(weigher->owed, limit));
+    int64_t correction = weigher->owed - doubtful + doubtful / (weighing->is_coarse ? COARSE_SPREAD : SPREAD);
+    int64_t weight = WISP_MAX(estimate + correction, estimate / LEAST_SHARE_DIVISOR + 1);
     weigher->owed -= weight - estimate;
     return weight;
 }
@@ -61,7 +62,7 @@ uint64_t wisp_weigh_sample(struct wisp_weigher *weigher, const struct wisp_weigh
         weigher->owed += used - estimate;
     weigher->cpu_time = cpu_time;
 
-    int64_t weight = correct(weigher, estimate, weighing->is_coarse ? COARSE_SPREAD : SPREAD);
+    int64_t weight = correct(weigher, weighing, estimate);
     weigher->kernel_credit = WISP_MIN(weigher->kernel_credit - (weighing->is_in_call ? weight : 0), MOST_KERNEL_CREDIT);
     return (uint64_t)weight;
 }

@@ -311,6 +311,11 @@ def test_an_ordinary_user_is_told_what_is_out_of_reach(as_ordinary_user, wisprof
         privileged.unlink()
     assert "set-user-id" in recording.findings["not-permitted"]["message"]
 
+    secretive = Path(shutil.copy(puppet, as_ordinary_user.folder))
+    secretive.chmod(0o711)
+    result = as_ordinary_user.run("record", "--", secretive, input=script("work 0.1"))
+    assert "keeps its memory from being read" in result.stderr
+
 
 @pytest.mark.slow
 def test_the_perf_event_of_linux_2_6_32(filtered, puppet):

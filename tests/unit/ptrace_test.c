@@ -40,6 +40,15 @@ TEST(weights_add_up_to_the_cpu_time_at_any_share_of_a_cpu)
     }
 }
 
+TEST(a_thread_that_is_seldom_caught_still_gets_its_time)
+{
+    struct wisp_weigher weigher = {0};
+    uint64_t total = 0;
+    for (uint64_t sample = 1; sample <= 20; sample++)
+        total += weigh(&weigher, sample * 3 * STEP, (struct wisp_weighing){.is_coarse = true});
+    assert_in_range(total, 58 * STEP, 60 * STEP);
+}
+
 TEST(a_long_system_call_gets_its_time_at_once)
 {
     for (int is_coarse = 0; is_coarse <= 1; is_coarse++) {
@@ -90,6 +99,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(weights_add_up_to_the_cpu_time_at_any_share_of_a_cpu),
+        cmocka_unit_test(a_thread_that_is_seldom_caught_still_gets_its_time),
         cmocka_unit_test(a_long_system_call_gets_its_time_at_once),
         cmocka_unit_test(a_sleepers_calls_get_no_more_than_its_time_in_the_kernel),
         cmocka_unit_test(a_sleep_that_an_old_arm_kernel_restarted_unwinds_from_its_call),
