@@ -65,8 +65,8 @@ bool wisp_family_init(struct wisp_family *family, struct wisp_target target, uin
     read_facts(target.pid, &root);
     family->own_start = own.fields[STARTED];
     /* Where init is the shell that started them, its other children look just like orphans. */
-    if (own.fields[PARENT] > INIT_PID && root.fields[PARENT] > INIT_PID)
-        family->group = (uint32_t)root.fields[GROUP];
+    family->claims_orphans = own.fields[PARENT] > INIT_PID && root.fields[PARENT] > INIT_PID;
+    family->group = (uint32_t)root.fields[GROUP];
     family->earlier_cpu_time = cpu_time_of(&root);
     family->looked_at = now;
     if (!add_member(family, target.pid, &root))
@@ -131,7 +131,7 @@ static enum wisp_kinship climb(struct wisp_family *family, uint32_t pid)
         if (facts.fields[STARTED] <= family->own_start || !add_member(family, pid, &facts))
             break;
         pid = (uint32_t)facts.fields[PARENT];
-        if (pid == INIT_PID && family->group && facts.fields[GROUP] == family->group)
+        if (pid == INIT_PID && family->claims_orphans && facts.fields[GROUP] == family->group)
             return WISP_KIN;
         if (pid == 0)
             break;

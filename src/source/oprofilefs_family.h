@@ -22,7 +22,8 @@ struct wisp_relative {
 struct wisp_family {
     struct wisp_target target;
     uint64_t own_start; /* older processes are strangers, even the children of the target */
-    uint32_t group;     /* a process of this group that init has adopted is kin; 0 if that would prove nothing */
+    uint32_t group;
+    bool claims_orphans; /* those of its process group that init has adopted */
     WISP_VECTOR(struct wisp_relative) members;
     uint64_t looked_at, reaped_at;
     uint64_t earlier_cpu_time;

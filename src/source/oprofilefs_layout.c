@@ -39,12 +39,16 @@ bool wisp_oprofile_layout(const char *cpu_type, unsigned counter_count, const ch
                           struct wisp_oprofile_layout *layout)
 {
     bool is_x86 = wisp_starts_with(machine, "x86") || wisp_ends_with(machine, "86");
-    const uint32_t guesses[] = {is_x86 ? INTEL_CYCLES : ARM_CYCLES, is_x86 ? AMD_CYCLES : MARVELL_CYCLES};
     uint32_t known = known_cycles_code(cpu_type);
-    if (counter_count == 0 || choice >= (known ? 1 : WISP_COUNT_OF(guesses)))
+    uint32_t usual = is_x86 ? INTEL_CYCLES : ARM_CYCLES;
+    uint32_t unusual = is_x86 ? AMD_CYCLES : MARVELL_CYCLES;
+    uint32_t first = known ? known : usual;
+    uint32_t second = first == usual ? unusual : usual;
+    /* Vendors of ARM cores reuse each other's types. On x86 a wrong guess would count some other event. */
+    if (counter_count == 0 || choice > (known && is_x86 ? 0U : 1U))
         return false;
     *layout = (struct wisp_oprofile_layout){
-        .cycles_code = known ? known : guesses[choice], .counters = counter_count, .copies = 1, .is_x86 = is_x86};
+        .cycles_code = choice ? second : first, .counters = counter_count, .copies = 1, .is_x86 = is_x86};
 
     bool is_mpcore = wisp_starts_with(cpu_type, "arm/mpcore");
     bool is_arm11 = is_mpcore || wisp_starts_with(cpu_type, "arm/armv6") ||

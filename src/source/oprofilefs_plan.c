@@ -4,9 +4,11 @@
 #include <linux/perf_event.h>
 
 #include "base/text.h"
+#include "pmu/gating.h"
 #include "source/oprofilefs_stream.h"
 #include "source/oprofilefs_trial.h"
 
+#define NOT_SAMPLED "%s cannot be sampled, and nothing was recorded"
 #define LONGEST_TICK (100 * WISP_NS_PER_MS)
 #define SHORTEST_TICK (WISP_NS_PER_MS / 2)
 /* The drivers load a 32-bit counter with the period's negative. */
@@ -41,7 +43,7 @@ static bool refuse_event(const struct planner *planner, const struct wisp_event 
 {
     struct wisp_finding *finding = &planner->error->finding;
     wisp_finding_init(finding, id, "the oprofile driver (cpu_type '%s') %s", planner->driver->cpu_type, cause);
-    wisp_finding_set_consequence(finding, "%s cannot be sampled, and nothing was recorded", event->name);
+    wisp_finding_set_consequence(finding, NOT_SAMPLED, event->name);
     if (fix)
         wisp_finding_set_fix(finding, "%s", fix);
     return false;
@@ -210,9 +212,11 @@ static bool plan_event(struct planner *planner, const struct wisp_event *event, 
     struct wisp_oprofile_pace pace;
     if (!wisp_oprofile_try_event(planner->driver, &plan->layout, lane->counter, code, &pace, planner->error))
         return false;
-    if (wisp_cpu_set_count(&pace.working) == 0 && are_counters_gated(planner, lane->counter))
-        return refuse_event(planner, event, WISP_COUNTERS_GATED, "counts cycles, but its event counters stay at 0",
-                            NULL);
+    if (wisp_cpu_set_count(&pace.working) == 0 && are_counters_gated(planner, lane->counter)) {
+        wisp_gating_explain(event->name, true, &planner->error->finding);
+        wisp_finding_set_consequence(&planner->error->finding, NOT_SAMPLED, event->name);
+        return false;
+    }
     double wanted = (double)sampling->period;
     if (sampling->frequency)
         wanted = WISP_MAX(pace.rate / (double)sampling->frequency, RARE_EVENT_PERIOD);

@@ -70,6 +70,7 @@ static void read_round(struct oprofilefs_source *self, const struct wisp_source_
     uint64_t span = now - self->read_at;
     struct wisp_oprofile_stream stream =
         wisp_oprofile_stream_over(bytes, self->driver.word_size, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+    stream.may_be_cut = bytes.size == self->driver.read_size;
     struct wisp_oprofile_record record;
     while (wisp_oprofile_stream_next(&stream, &record)) {
         uint64_t time = now - span / bytes.size * wisp_cursor_left(&stream.cursor);

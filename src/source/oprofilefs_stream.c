@@ -150,7 +150,7 @@ static bool take_trace(struct wisp_oprofile_stream *stream, struct wisp_oprofile
     note_task(&stream->batch, record);
     if (!stream->batch.has_task)
         record->kind = WISP_OPROFILE_ORPHAN;
-    return is_sound;
+    return is_sound && (has_more(stream) || !stream->may_be_cut);
 }
 
 bool wisp_oprofile_stream_next(struct wisp_oprofile_stream *stream, struct wisp_oprofile_record *record)

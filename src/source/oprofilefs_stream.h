@@ -37,6 +37,7 @@ struct wisp_oprofile_record {
 struct wisp_oprofile_stream {
     struct wisp_cursor cursor;
     size_t word_size;
+    bool may_be_cut; /* set it for a read that filled the buffer */
     unsigned damaged_batches;
     struct wisp_oprofile_batch {
         bool is_open, has_task, has_mode, has_cookie, in_kernel;

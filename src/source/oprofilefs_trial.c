@@ -16,6 +16,7 @@
 enum {
     GAPS_WANTED = 5,
     GAPS_NEEDED = 2,
+    STEPS_OF_WORK = 20000,
     TRIAL_BUFFER_SIZE = 2048,
     CPU_LIST_SIZE = 128,
     /* A period shrinks only after it proved slow, so no trial floods a board with interrupts. */
@@ -39,6 +40,13 @@ struct trial {
     struct observation *observations;
 };
 
+/* Until the first sample there is no gap to time, and so no need to look often. */
+static void work_a_little(void)
+{
+    for (volatile unsigned step = 0; step < STEPS_OF_WORK; step++)
+        continue;
+}
+
 static void observe(const struct wisp_crew_member *member)
 {
     const struct trial *trial = member->crew->context;
@@ -48,6 +56,8 @@ static void observe(const struct wisp_crew_member *member)
     seen->cpu = member->cpu;
     seen->samples = wisp_oprofile_cpu_statistic(trial->driver, member->cpu, "sample_received");
     while (!seen->is_complete && !member->crew->is_dismissed) {
+        if (!changed_at)
+            work_a_little();
         bool is_over = wisp_clock_ns(CLOCK_THREAD_CPUTIME_ID) >= deadline;
         uint64_t samples = wisp_oprofile_cpu_statistic(trial->driver, member->cpu, "sample_received");
         if (samples > seen->samples) {
