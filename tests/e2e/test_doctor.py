@@ -11,10 +11,7 @@ pytestmark = pytest.mark.sanitize
 
 
 def diagnose(wisprof, **options):
-    result = wisprof.run("doctor", "--json", status=None, **options)
-    diagnosis = json.loads(result.stdout)
-    assert result.returncode == (0 if diagnosis["source"] else 1)
-    return diagnosis
+    return json.loads(wisprof.run("doctor", "--json", **options).stdout)
 
 
 def test_it_names_the_source_that_record_uses(wisprof, program):
@@ -33,10 +30,15 @@ def test_it_names_the_source_that_record_uses(wisprof, program):
 @pytest.mark.parametrize(
     "way, finding", [("hide", "no-perf-events"), ("deny", "not-permitted"), ("kill", "not-permitted")]
 )
-def test_a_filter_is_named_even_if_it_kills(wisprof, program, way, finding):
-    diagnosis = diagnose(wisprof, prefix=[program("sandbox.c"), way])
+def test_a_filter_is_named_and_ptrace_stands_in(wisprof, program, way, finding):
+    sandbox = [program("sandbox.c"), way]
+    diagnosis = diagnose(wisprof, prefix=sandbox)
+    assert (diagnosis["source"], diagnosis["trials"]) == ("ptrace", [])
     assert "filter" in findings(diagnosis)[finding]["message"]
-    assert diagnosis["trials"] == []
+
+    recording = wisprof.record("--", program("chains.c"), "0.1", "recursion", prefix=sandbox)
+    assert recording.summary["source"] == "ptrace" and recording.total("spin") > 0
+    assert "ptrace" in recording.findings[finding]["consequence"]
 
 
 def test_wrong_calls_and_a_full_disk_fail(wisprof):

@@ -39,12 +39,21 @@ def apply_fix(station, errors, finding):
     return settings
 
 
-def test_level_3_refuses_and_its_fix_works(at_level):
+def test_level_3_falls_to_ptrace_and_its_fix_works(at_level):
     station = at_level(3)
-    refusal = station.run("wisprof record -- touch ran", user=USER, status=125)
+    recording = station.record("-- ./puppet", user=USER, input=WORK)
+    assert recording.summary["source"] == "ptrace"
+    assert_whole_user_stacks(recording)
+
+    assert apply_fix(station, recording.result.stderr, "not-permitted") == ["kernel.perf_event_paranoid=2"]
+    assert station.record("-- ./puppet", "fixed.wisp", user=USER, input=WORK).summary["source"] == "pmu"
+
+
+def test_level_3_refuses_what_ptrace_cannot_give(at_level):
+    station = at_level(3)
+    for flags in ("-e instructions", "--strict -e cycles", "--source clock"):
+        assert "[not-permitted]" in station.run(f"wisprof record {flags} -- touch ran", user=USER, status=125).stderr
     station.run("test ! -e ran; test ! -e profile.wisp")
-    assert apply_fix(station, refusal.stderr, "not-permitted") == ["kernel.perf_event_paranoid=2"]
-    assert_whole_user_stacks(station.record("-- ./puppet", user=USER, input=WORK))
 
 
 def test_level_2_gives_user_frames_and_its_fix_shows_the_kernel(at_level):

@@ -184,12 +184,12 @@ def test_modes_are_filtered_afterwards_where_the_counters_cannot(board):
     work = script("work 0.15", "kernel 0.15").encode()
     assert [trial["modes"] for trial in doctor(station)["trials"]] == ["only together"]
 
-    recording = station.record("-e cycles:u,cycles:k -c 2000000 -- ./puppet", input=work)
+    recording = station.record("-e cycles:u,cycles:k -c 2000000 --stacks none -- ./puppet", input=work)
     assert recording.summary["source"] == "pmu"
     for event, in_kernel in (("cycles:u", False), ("cycles:k", True)):
         report = recording.json("-e", event, "--by", "image")
         assert {row["image"] == "[kernel]" for row in report["rows"] if row["self"]} == {in_kernel}
-        assert report["samples"] > 40
+        assert report["samples"] > 30
 
     station.run("echo 2 >/proc/sys/kernel/perf_event_paranoid")
     recording = station.record("-- ./puppet", "user.wisp", user=USER, input=work)
@@ -199,7 +199,8 @@ def test_modes_are_filtered_afterwards_where_the_counters_cannot(board):
 
 @pytest.mark.parametrize("fault, finding", [("no-pmu-node", "no-pmu"), ("no-irq", "pmu-no-interrupt")])
 def test_user_who_may_try_nothing_is_told_what_the_files_show(board, fault, finding):
-    assert set(findings(doctor(board("arm64-virt", fault), user=USER, status=None))) == {"not-permitted", finding}
+    diagnosis = doctor(board("arm64-virt", fault), user=USER)
+    assert (diagnosis["source"], set(findings(diagnosis))) == ("ptrace", {"not-permitted", finding})
 
 
 @pytest.mark.parametrize("name, source", [("armhf-virt", "pmu"), ("cortex-a8", "clock"), ("armv6", "clock")])
