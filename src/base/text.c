@@ -89,9 +89,8 @@ size_t wisp_text_print_clipped(FILE *out, const char *text, size_t width)
 
 void wisp_copy_text(char *destination, size_t size, const char *text)
 {
-    size_t length = strnlen(text, size - 1);
-    memcpy(destination, text, length);
-    destination[length] = '\0';
+    if (!memccpy(destination, text, '\0', size - 1))
+        destination[size - 1] = '\0';
 }
 
 void wisp_copy_trimmed(char *destination, size_t size, const char *text, size_t length)
