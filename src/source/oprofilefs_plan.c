@@ -158,7 +158,8 @@ static bool find_code(const struct planner *planner, const struct wisp_event *ev
     struct wisp_table_event own;
     if (wisp_event_needs_pmu(event) && model->name && wisp_event_on_model(event, model, &own)) {
         *code = has_own_driver ? own.oprofile_code : own.code;
-        return true;
+        /* Another core's driver would cut a longer code to one byte, and count something else. */
+        return has_own_driver || *code <= UINT8_MAX;
     }
     *code = event->config;
     return event->type == PERF_TYPE_RAW;
