@@ -11,8 +11,8 @@ RUNS = 51
 
 
 def run(tools: Tools) -> Iterator[Row]:
-    commands = [tools.wisprof.program, "stat", "--", "true"], ["perf", "stat", "true"]
-    turns = [[wall_seconds(list(map(str, command))) for command in commands] for _ in range(RUNS)]
+    commands = [str(tools.wisprof.program), "stat", "--", "true"], ["perf", "stat", "true"]
+    turns = [[wall_seconds(command) for command in commands] for _ in range(RUNS)]
     ours, theirs = (1000 * median(column) for column in zip(*turns))
     yield Row(f"stat -- true, median of {RUNS}", ours, theirs, "ms", times_less=3)
 

@@ -17,8 +17,8 @@ def run(tools: Tools) -> Iterator[Row]:
     output(["gcc", "-O2", "-o", program, WORKLOADS / "steady.c"])
     traced: Command = [tools.wisprof.program, "record", "-o", tools.wisprof.file, "--source", "ptrace", "--", program]
     commands: list[Command] = [[program], traced, tools.perf.record([program])]
-    rounds = [[int(output(command)) for command in commands] for _ in range(RUNS)]
-    alone, ours, theirs = map(statistics.median, zip(*rounds))
+    rounds = [[float(output(command)) for command in commands] for _ in range(RUNS)]
+    alone, ours, theirs = (statistics.median(column) for column in zip(*rounds))
     yield Row("run time, of that alone", 100 * ours / alone, 100 * theirs / alone, "%", is_cost=False)
 
     with boards.booted(tools, "armhf-virt", time_shift=TIME_SHIFT) as board:

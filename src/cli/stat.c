@@ -117,7 +117,7 @@ static bool watch(struct session *session, struct run *run)
             wisp_meter_tend(&run->meter);
             next_round = wisp_now() + WISP_METER_ROUND;
         }
-        if (now >= next_interval) {
+        if (interval && now >= next_interval) {
             if (!show_interval(session, run, now))
                 return false;
             next_interval = now + interval - (now - run->start) % interval;

@@ -125,7 +125,7 @@ enum wisp_armv7_update wisp_armv7_update(struct wisp_armv7_loan *loan, uint64_t 
         bool went_all_round =
             time_since_last >= SHORTEST_ROUND && now >= counter->last && flagged & BIT(counter->number);
         wrapped |= went_all_round || now < counter->last ? BIT(counter->number) : 0;
-        counter->total += (uint32_t)(now - counter->last) + ((uint64_t)went_all_round << 32);
+        counter->total += (uint32_t)(now - counter->last) + (went_all_round ? UINT64_C(1) << 32 : 0);
         counter->last = now;
     }
     port->write(WISP_PMOVSR, wrapped);

@@ -91,6 +91,7 @@ static bool read_from_counters(const struct wisp_group *group, wisp_counter_read
                                struct group_reading *reading)
 {
     uint64_t missed = group->last.enabled - group->last.running;
+    reading->enabled = group->last.enabled;
     for (size_t i = 0; i < group->count; i++) {
         struct wisp_reading own;
         if (!wisp_read_in_user_mode(group->members[i].page, read_counter, &own))
@@ -100,9 +101,9 @@ static bool read_from_counters(const struct wisp_group *group, wisp_counter_read
             continue;
         if (own.enabled - own.running != missed)
             return false;
-        reading->enabled = WISP_MAX(own.enabled, group->last.enabled);
-        reading->running = reading->enabled - missed;
+        reading->enabled = WISP_MAX(own.enabled, reading->enabled);
     }
+    reading->running = reading->enabled - missed;
     return true;
 }
 

@@ -16,9 +16,9 @@ struct wisp_perf_layout {
     uint64_t sample_type;
     uint64_t period;                     /* a sample's weight, where it carries none */
     const struct wisp_arch *kernel_arch; /* whose perf_mask was asked for, if registers were */
-    size_t read_size;                    /* of the counters that a sample carries */
     bool sample_id_all;
     bool big_endian;
+    size_t read_size; /* of the counters that a sample carries */
 };
 
 /* A decoded record. `event` points into the struct and into the record's bytes. */

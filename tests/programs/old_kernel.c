@@ -199,7 +199,7 @@ int main(int argc, char **argv)
     char **command = argv + 1;
     while (choose(*command))
         command++;
-    require(command < argv + argc, "usage: old_kernel [OPTION...] COMMAND...");
+    require(command < argv + argc && *command, "usage: old_kernel [OPTION...] COMMAND...");
     write_filter();
     int unused = 0;
     if (chosen[OLD_FILES] || chosen[OLD_PERF])

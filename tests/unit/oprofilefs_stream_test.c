@@ -182,10 +182,15 @@ TEST(a_read_that_is_cut_anywhere_invents_nothing)
         struct made made = make_stream(&seed);
         size_t batch = random_below(&seed, BATCHES);
         size_t size = made.batch_offsets[batch];
-        struct records records = decode(&made, size + random_below(&seed, made.batch_offsets[batch + 1] - size));
-        assert_same(&records, 0, &made.records, 0, made.batch_records[batch]);
+        size_t beyond = random_below(&seed, made.batch_offsets[batch + 1] - size);
+        struct records records = decode(&made, size + beyond);
+        size_t certain = made.batch_records[batch];
+        /* Until the next code shows, a dropped sample looks like one whose frames were cut off. */
+        if (certain && beyond < 2 * made.word_size && made.records.items[certain - 1].kind == WISP_OPROFILE_UNMAPPED)
+            certain--;
+        assert_same(&records, 0, &made.records, 0, certain);
         assert_true(records.count <= made.batch_records[batch + 1]);
-        for (size_t i = made.batch_records[batch]; i < records.count; i++)
+        for (size_t i = certain; i < records.count; i++)
             assert_starts_like(&records.items[i], &made.records.items[i]);
         WISP_FREE_VECTOR(&records);
         free_made(&made);
