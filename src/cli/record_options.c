@@ -48,9 +48,8 @@ static const struct wisp_syntax syntax = {
     .description = "Samples whole call stacks into " WISP_DEFAULT_RECORDING
                    ", and keeps the previous file as\n" WISP_DEFAULT_RECORDING
                    ".old. With -p or -a, a command only sets how long to record.\n"
-                   "Events: cycles, instructions, cache-misses, branch-misses, cpu-clock,\n"
-                   "page-faults, context-switches and others, or a number such as r57; add :u for\n"
-                   "user code only or :k for the kernel only.",
+                   "`wisprof events` lists the events; add :u for user code only or :k for the\n"
+                   "kernel only.",
     .examples = "  wisprof record -- python3 script.py\n"
                 "  wisprof record -p 1234 -d 10\n"
                 "  sudo wisprof record -a -d 5 -o system.wisp\n",

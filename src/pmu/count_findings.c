@@ -38,12 +38,16 @@ static const struct {
                               "handle in the thread that started it"},
     [WISP_DOUBT_CYCLES_DEAD] = {WISP_COUNTERS_GATED,
                                 "the cycle counter is gated, and stays at 0: the PMU's clock or power is off, or the "
-                                "CPU is emulated"},
-    [WISP_DOUBT_EVENTS_DEAD] = {WISP_COUNTERS_GATED, "the event counters are gated, and stay at 0 even for "
-                                                     "instructions: " WHY_GATED},
+                                "CPU is emulated",
+                                NULL, NULL},
+    [WISP_DOUBT_EVENTS_DEAD] = {WISP_COUNTERS_GATED,
+                                "the event counters are gated, and stay at 0 even for "
+                                "instructions: " WHY_GATED,
+                                NULL, NULL},
     [WISP_DOUBT_NO_WITNESS] = {WISP_COUNTERS_GATED,
                                "the counter reads 0, and neither instructions nor branches can be counted to check "
-                               "that, so it may be gated: " WHY_GATED},
+                               "that, so it may be gated: " WHY_GATED,
+                               NULL, NULL},
     [WISP_DOUBT_GARBAGE] = {WISP_COUNTERS_GATED, "the counters read more than any CPU could count", NULL,
                             "use real hardware, and a kernel whose PMU driver is the one for this core"},
 };

@@ -20,7 +20,7 @@ static void records_free(struct records *records)
     wisp_buffer_free(&records->bytes);
 }
 
-#define RECORDS(name, ...) WISP_SCOPED(records_free) struct records name = {.layout = {__VA_ARGS__}}
+#define RECORDS(name, ...) WISP_SCOPED(records_free) struct records name = {.layout = {.sample_type = __VA_ARGS__}}
 
 static struct wisp_perf_record decoded;
 
