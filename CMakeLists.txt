@@ -38,6 +38,7 @@ target_link_libraries(wisprof PRIVATE wisprof_core)
 install(TARGETS wisprof)
 
 include(cmake/Library.cmake)
+include(cmake/OProfile.cmake)
 
 if(BUILD_TESTING)
     enable_testing()

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "oprofile/commands.h"
 
 static const struct {
     const char *name;
@@ -23,17 +24,26 @@ static void print_usage(FILE *out)
     fputs("wisprof tells you where a Linux system spends its time.\n\nusage: wisprof COMMAND [OPTIONS]\n\n", out);
     for (size_t i = 0; i < WISP_COUNT_OF(commands); i++)
         fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
-    fputs("\nStart with:  wisprof record -- ./your-program && wisprof report\n"
+    fputs("\nOProfile's commands:\n ", out);
+    for (const struct wisp_op_command *command = wisp_op_commands; command->name; command++)
+        fprintf(out, " %s", command->name);
+    fputs("\n\nStart with:  wisprof record -- ./your-program && wisprof report\n"
           "More on one: wisprof COMMAND --help\n",
           out);
 }
 
-static int run_command(const char *name, char *const *arguments)
+/* The first argument is the command's name. */
+static int run_command(int count, char **arguments)
 {
+    const char *name = arguments[0];
+    const struct wisp_op_command *of_oprofile = wisp_op_command_named(name);
+    if (of_oprofile)
+        return of_oprofile->run(count, arguments);
+
     struct wisp_suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < WISP_COUNT_OF(commands); i++) {
         if (strcmp(name, commands[i].name) == 0)
-            return commands[i].run(arguments);
+            return commands[i].run(arguments + 1);
         wisp_suggest(&suggestion, commands[i].name);
     }
     struct wisp_error error;
@@ -57,6 +67,9 @@ int main(int count, char **arguments)
     static char error_buffer[BUFSIZ];
     setvbuf(stderr, error_buffer, _IOLBF, sizeof(error_buffer)); /* whole lines, among a command's own */
     reserve_standard_descriptors();
+    const struct wisp_op_command *linked = count ? wisp_op_command_named(wisp_base_name(arguments[0])) : NULL;
+    if (linked)
+        return linked->run(count, arguments);
     if (count < 2) {
         print_usage(stderr);
         return WISP_EXIT_WRONG_CALL;
@@ -64,12 +77,12 @@ int main(int count, char **arguments)
 
     const char *name = arguments[1];
     if (strcmp(name, "help") == 0 && count > 2)
-        return run_command(arguments[2], (char *const[]){(char[]){"--help"}, NULL});
+        return run_command(2, (char *[]){arguments[2], (char[]){"--help"}, NULL});
     if (strcmp(name, "--version") == 0)
         puts("wisprof " WISPROF_VERSION);
     else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
         print_usage(stdout);
     else
-        return run_command(name, arguments + 2);
+        return run_command(count - 1, arguments + 1);
     return EXIT_SUCCESS;
 }

@@ -24,6 +24,9 @@
 #define WISP_PROPERTY_START_REALTIME "start.realtime"
 #define WISP_PROPERTY_EXIT_STATUS "exit"
 
+/* The key of the label that holds the path of the process's executable. */
+#define WISP_LABEL_APPLICATION "application"
+
 enum wisp_unit {
     WISP_UNIT_EVENTS,
     WISP_UNIT_NANOSECONDS

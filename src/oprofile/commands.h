@@ -1,0 +1,19 @@
+/* OProfile's commands. Each takes main's arguments, the first being its own name, and returns the exit status. */
+#pragma once
+
+#include "base/util.h"
+
+/* The release whose behaviour they follow, as their --version gives it. */
+#define WISP_OPROFILE_VERSION "0.9.9"
+
+struct wisp_op_command {
+    const char *name;
+    int (*run)(int count, char **arguments);
+};
+
+/* Ends with a NULL name. cmake/OProfile.cmake lists the names that get a link. */
+extern const struct wisp_op_command wisp_op_commands[];
+
+/* NULL if there is none of that name. */
+const struct wisp_op_command *wisp_op_command_named(const char *name);
+void wisp_op_print_version(const char *name);

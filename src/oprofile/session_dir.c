@@ -1,0 +1,92 @@
+#include "oprofile/session_dir.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/system.h"
+#include "base/text.h"
+#include "oprofile/daemon_link.h"
+
+bool wisp_op_is_android(void)
+{
+    return access("/system/build.prop", F_OK) == 0;
+}
+
+const char *wisp_session_default_dir(void)
+{
+    return wisp_op_is_android() ? "/data/oprofile" : "/var/lib/oprofile";
+}
+
+/* The note beside the socket is there when the root is read-only; the other one outlasts a reboot. */
+bool wisp_session_last_dir(char directory[PATH_MAX])
+{
+    char note[PATH_MAX];
+    if (wisp_daemon_path(WISP_LAST_DIR_NOTE, false, note) && wisp_read_text(note, directory, PATH_MAX) && *directory)
+        return true;
+    snprintf(note, sizeof(note), "%s/" WISP_LAST_DIR_NOTE, wisp_session_default_dir());
+    return wisp_read_text(note, directory, PATH_MAX) && *directory;
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
+bool wisp_session_list(const char *folder, struct wisp_session_files *files, struct wisp_error *error)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return errno == ENOENT || errno == ENOTDIR || wisp_fail_errno(error, "cannot read %s", folder);
+    bool has_memory = true;
+    for (const struct dirent *entry; has_memory && (entry = readdir(listing));) {
+        char *path = NULL;
+        if (!wisp_ends_with(entry->d_name, ".wisp"))
+            continue;
+        has_memory = WISP_RESERVE(files, files->count + 1) && asprintf(&path, "%s/%s", folder, entry->d_name) >= 0;
+        if (has_memory)
+            files->items[files->count++] = path;
+    }
+    closedir(listing);
+    WISP_SORT(files, compare_paths);
+    return has_memory || wisp_fail_memory(error);
+}
+
+void wisp_session_files_free(struct wisp_session_files *files)
+{
+    WISP_FOR_EACH (path, files)
+        free(*path);
+    WISP_FREE_VECTOR(files);
+}
+
+static bool is_same_folder(const char *left, const char *right)
+{
+    struct stat a;
+    struct stat b;
+    return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+void wisp_session_flush(const char *directory)
+{
+    char lock[PATH_MAX];
+    struct wisp_daemon_reply reply;
+    snprintf(lock, sizeof(lock), "%s/lock", directory);
+    if (access(lock, F_OK) == 0)
+        wisp_daemon_order(WISP_ORDER_FLUSH, &reply);
+}
+
+void wisp_session_explain_empty(const char *directory, struct wisp_finding *finding)
+{
+    char path[PATH_MAX];
+    char note[WISP_FINDING_TEXT_SIZE];
+    snprintf(path, sizeof(path), "%s/samples/" WISP_SESSION_NOTE, directory);
+    if (!wisp_read_text(path, note, sizeof(note)) || !*note)
+        wisp_copy_text(note, sizeof(note), errno == EACCES ? "this user may not read it" : "no profiler has used it");
+    *finding = (struct wisp_finding){0};
+    snprintf(finding->message, sizeof(finding->message), "no samples in %.120s: %.260s", directory, note);
+
+    if (wisp_session_last_dir(path) && !is_same_folder(path, directory))
+        wisp_finding_set_fix(finding, "opcontrol last used another directory; try --session-dir=%s", path);
+    else
+        wisp_finding_set_fix(finding, "run opcontrol --start before the work, or operf COMMAND");
+}
