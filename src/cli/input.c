@@ -10,7 +10,10 @@ enum {
     CPU,
     TIME,
     SYSROOT,
-    VMLINUX
+    VMLINUX,
+    NO_INLINE,
+    SOURCE_DIR,
+    SOURCE_MAP
 };
 
 const struct wisp_option wisp_input_options[] = {
@@ -20,12 +23,19 @@ const struct wisp_option wisp_input_options[] = {
     {IMAGE, "image", "NAME", "only samples in this program or library"},
     {CPU, "cpu", "LIST", "only samples on these CPUs, such as 0-3,6"},
     {TIME, "time", "FROM..TO", "only samples between these seconds"},
+    {NO_INLINE, "no-inline", NULL, "count inlined code for the function that holds it"},
     {0},
 };
 
 const struct wisp_option wisp_symbol_options[] = {
     {SYSROOT, "sysroot", "DIR", "look here for files with names; may be repeated"},
     {VMLINUX, "vmlinux", "FILE", "the names of a kernel that had no kallsyms"},
+    {0},
+};
+
+const struct wisp_option wisp_source_options[] = {
+    {SOURCE_DIR, "source-dir", "DIR", "look here for source files; may be repeated"},
+    {SOURCE_MAP, "source-map", "OLD=NEW", "sources compiled in OLD are in NEW; may be repeated"},
     {0},
 };
 
@@ -44,6 +54,19 @@ static bool add_sysroot(struct wisp_symbol_paths *paths, const char *path, struc
     if (paths->sysroot_count == WISP_MAX_SYSROOTS)
         return wisp_fail(error, "--sysroot is given more than %d times; name a folder above them", WISP_MAX_SYSROOTS);
     paths->sysroots[paths->sysroot_count++] = path;
+    return true;
+}
+
+static bool add_source_rule(struct wisp_source_paths *paths, const struct wisp_argument *argument,
+                            struct wisp_error *error)
+{
+    bool is_map = argument->id == SOURCE_MAP;
+    size_t *count = is_map ? &paths->map_count : &paths->folder_count;
+    if (is_map && !strchr(argument->value, '='))
+        return wisp_fail(error, "--source-map needs OLD=NEW, not '%s'", argument->value);
+    if (*count == WISP_MAX_SOURCE_RULES)
+        return wisp_fail(error, "--%s is given more than %d times", argument->option->name, WISP_MAX_SOURCE_RULES);
+    (is_map ? paths->maps : paths->folders)[(*count)++] = argument->value;
     return true;
 }
 
@@ -71,6 +94,12 @@ bool wisp_input_take(struct wisp_input *input, const struct wisp_argument *argum
         return add_sysroot(&input->symbol_paths, argument->value, error);
     case VMLINUX:
         return set_once(&input->symbol_paths.vmlinux, argument, error);
+    case NO_INLINE:
+        input->load.no_inline = true;
+        return true;
+    case SOURCE_DIR:
+    case SOURCE_MAP:
+        return add_source_rule(&input->source_paths, argument, error);
     default:
         return set_once(&input->path, argument, error);
     }

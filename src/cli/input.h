@@ -4,9 +4,12 @@
 #include "cli/options.h"
 #include "pipeline/builds.h"
 #include "profile/selection.h"
+#include "profile/source_file.h"
 
 /* Their ids lie above those of a command's own options. */
 extern const struct wisp_option wisp_input_options[], wisp_symbol_options[];
+/* For commands that show source text. */
+extern const struct wisp_option wisp_source_options[];
 
 /* Zero-initialise. */
 struct wisp_input {
@@ -14,11 +17,12 @@ struct wisp_input {
     struct wisp_filters filters;
     struct wisp_load_options load;
     struct wisp_symbol_paths symbol_paths;
+    struct wisp_source_paths source_paths;
     struct wisp_profile profile;
     struct wisp_selection selection;
 };
 
-/* For an operand, or an option of either table. */
+/* For an operand, or an option of these tables. */
 bool wisp_input_take(struct wisp_input *input, const struct wisp_argument *argument, struct wisp_error *error);
 /* After a failure the selection is empty, and valid. */
 bool wisp_input_load(struct wisp_input *input, struct wisp_error *error);

@@ -16,7 +16,7 @@ struct wisp_option {
 enum {
     WISP_OPERAND = 1,
     WISP_FIRST_LONG_OPTION = 256,
-    WISP_MAX_OPTION_TABLES = 3
+    WISP_MAX_OPTION_TABLES = 4
 };
 
 struct wisp_syntax {

@@ -30,7 +30,7 @@ enum {
 };
 
 static const struct wisp_option options[] = {
-    {BY, "by", "WHAT", "function (default), image, thread, process or cpu"},
+    {BY, "by", "WHAT", "function (default), line, image, thread, process or cpu"},
     {TREE, "tree", NULL, "the call tree, from the roots to the leaves"},
     {CALLERS, "callers", "FUNCTION", "who calls it; a part of its name is enough"},
     {JSON, "json", NULL, "one JSON object, with all rows"},

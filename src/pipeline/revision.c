@@ -127,7 +127,7 @@ static bool end_segment(void *context, const struct wisp_segment *segment)
 
 struct wisp_reviser wisp_revision_reviser(struct wisp_revision *revision)
 {
-    return (struct wisp_reviser){find_function, find_stack, end_segment, revision};
+    return (struct wisp_reviser){find_function, find_stack, end_segment, revision, NULL, NULL};
 }
 
 static void amend_broken_stacks(const struct wisp_revision *revision, struct wisp_findings *stored)

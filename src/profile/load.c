@@ -332,6 +332,7 @@ void wisp_profile_free(struct wisp_profile *profile)
     WISP_FREE_VECTOR(&profile->threads);
     WISP_FREE_VECTOR(&profile->images);
     WISP_FREE_VECTOR(&profile->functions);
+    WISP_FREE_VECTOR(&profile->lines);
     WISP_FREE_VECTOR(&profile->frames);
     WISP_FREE_VECTOR(&profile->stacks);
     WISP_FREE_VECTOR(&profile->cells);

@@ -3,6 +3,8 @@
  *
  * Its tables span all segments. Each is indexed from 0, and its strings last as long as the profile. The marks of a cut
  * or joined stack are functions like any other, in no image.
+ *
+ * Where debug info was found, each inlined call is a frame of its own in the stacks, so a view needs no code for them.
  */
 #pragma once
 
@@ -34,6 +36,7 @@ struct wisp_profile_source {
 struct wisp_profile_image {
     struct wisp_image_entry entry;
     const char *name; /* the base name */
+    struct wisp_image_files files;
 };
 
 struct wisp_profile_function {
@@ -42,8 +45,17 @@ struct wisp_profile_function {
     bool has_symbol;
 };
 
-struct wisp_profile_frame {
+/* A source line within one function. A function's code that has no known line counts as one more. */
+struct wisp_profile_line {
     uint32_t function;
+    uint32_t number;  /* 0 if unknown */
+    const char *file; /* as it was compiled, or NULL; equal paths are the same pointer */
+};
+
+/* The frames of one address share its offset and flags. A caller's line is that of the call. */
+struct wisp_profile_frame {
+    uint32_t function, line;
+    uint32_t inlined_in; /* a frame, which is its parent in every stack; WISP_NONE for a real call */
     uint8_t flags;
     uint64_t offset;
 };
@@ -76,6 +88,7 @@ struct wisp_profile {
     WISP_VECTOR(struct wisp_thread_entry) threads;
     WISP_VECTOR(struct wisp_profile_image) images;
     WISP_VECTOR(struct wisp_profile_function) functions;
+    WISP_VECTOR(struct wisp_profile_line) lines;
     WISP_VECTOR(struct wisp_profile_frame) frames;
     WISP_VECTOR(struct wisp_profile_stack) stacks;
     WISP_VECTOR(struct wisp_cell) cells;
@@ -89,6 +102,8 @@ struct wisp_load_options {
     /* Only samples from `from` up to but not including `to` are loaded. */
     uint64_t from, to;
     const struct wisp_reviser *reviser; /* may be NULL */
+    bool no_inline;     /* inlined code counts for the function that holds it, at the line of the call */
+    bool no_debug_info; /* saves the time, for a view that shows neither lines nor inlined calls */
 };
 
 /* Reads a .wisp recording into a zeroed profile. Free it even after a failure. */
@@ -99,6 +114,19 @@ void wisp_profile_free(struct wisp_profile *profile);
 static inline uint32_t wisp_stack_function(const struct wisp_profile *profile, uint32_t stack)
 {
     return profile->frames.items[profile->stacks.items[stack].frame].function;
+}
+
+static inline uint32_t wisp_stack_line(const struct wisp_profile *profile, uint32_t stack)
+{
+    return profile->frames.items[profile->stacks.items[stack].frame].line;
+}
+
+/* The frame of the real function that holds a frame's code. */
+static inline uint32_t wisp_real_frame(const struct wisp_profile *profile, uint32_t frame)
+{
+    while (profile->frames.items[frame].inlined_in != WISP_NONE)
+        frame = profile->frames.items[frame].inlined_in;
+    return frame;
 }
 
 static inline uint32_t wisp_stack_image(const struct wisp_profile *profile, uint32_t stack)

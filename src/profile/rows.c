@@ -1,8 +1,8 @@
 #include "profile/rows.h"
 
 const char *const wisp_grouping_names[WISP_GROUPING_COUNT + 1] = {
-    [WISP_BY_FUNCTION] = "function", [WISP_BY_IMAGE] = "image", [WISP_BY_THREAD] = "thread",
-    [WISP_BY_PROCESS] = "process",   [WISP_BY_CPU] = "cpu",
+    [WISP_BY_FUNCTION] = "function", [WISP_BY_IMAGE] = "image",     [WISP_BY_LINE] = "line",
+    [WISP_BY_THREAD] = "thread",     [WISP_BY_PROCESS] = "process", [WISP_BY_CPU] = "cpu",
 };
 
 static int compare_rows(const void *left, const void *right)
@@ -19,9 +19,15 @@ static int compare_rows(const void *left, const void *right)
 static bool group_by_code(const struct wisp_selection *selection, enum wisp_grouping grouping, struct wisp_rows *rows)
 {
     const struct wisp_profile *profile = selection->profile;
-    uint32_t (*item_of)(const struct wisp_profile *, uint32_t) =
-        grouping == WISP_BY_IMAGE ? wisp_stack_image : wisp_stack_function;
-    size_t count = grouping == WISP_BY_IMAGE ? profile->images.count : profile->functions.count;
+    uint32_t (*item_of)(const struct wisp_profile *, uint32_t) = wisp_stack_function;
+    size_t count = profile->functions.count;
+    if (grouping == WISP_BY_IMAGE) {
+        item_of = wisp_stack_image;
+        count = profile->images.count;
+    } else if (grouping == WISP_BY_LINE) {
+        item_of = wisp_stack_line;
+        count = profile->lines.count;
+    }
     WISP_SCOPED_MEMORY uint32_t *counted_for = calloc(count + 1, sizeof(uint32_t)); /* the last stack, plus one */
     rows->items = calloc(count + 1, sizeof(struct wisp_row));
     if (!counted_for || !rows->items)
@@ -75,7 +81,7 @@ static bool group_by_task(const struct wisp_selection *selection, enum wisp_grou
 
 bool wisp_make_rows(const struct wisp_selection *selection, enum wisp_grouping grouping, struct wisp_rows *rows)
 {
-    bool by_code = grouping == WISP_BY_FUNCTION || grouping == WISP_BY_IMAGE;
+    bool by_code = grouping <= WISP_BY_LINE;
     if (!(by_code ? group_by_code(selection, grouping, rows) : group_by_task(selection, grouping, rows)))
         return false;
     WISP_SORT(rows, compare_rows);

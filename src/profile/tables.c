@@ -115,13 +115,28 @@ uint32_t wisp_tables_function(struct wisp_tables *tables, uint32_t image, const 
     return function.name && WISP_PUSH(&profile->functions, function) ? index : WISP_NONE;
 }
 
+/* `file` is one of the profile's strings, or NULL. */
+static uint32_t add_line(struct wisp_tables *tables, uint32_t function, const char *file, uint32_t line)
+{
+    struct wisp_profile *profile = tables->profile;
+    uint64_t key = file ? wisp_interner_find(&profile->strings, file, strlen(file)) : 0;
+    key = key << 32 | line;
+    uint32_t number = wisp_map_get(&tables->lines, key, function);
+    if (!number && function != WISP_NONE &&
+        WISP_PUSH(&profile->lines, (struct wisp_profile_line){function, line, file}) &&
+        wisp_map_put(&tables->lines, key, function, (uint32_t)profile->lines.count))
+        number = (uint32_t)profile->lines.count;
+    return number - 1;
+}
+
 uint32_t wisp_tables_frame(struct wisp_tables *tables, uint32_t function, uint64_t offset, uint8_t flags)
 {
     struct wisp_profile *profile = tables->profile;
     uint32_t key = function << WISP_FRAME_FLAG_BITS | flags;
     uint32_t number = wisp_map_get(&tables->frames, offset, key);
-    if (!number && function != WISP_NONE &&
-        WISP_PUSH(&profile->frames, (struct wisp_profile_frame){function, flags, offset}) &&
+    uint32_t line = number ? WISP_NONE : add_line(tables, function, NULL, 0);
+    if (line != WISP_NONE &&
+        WISP_PUSH(&profile->frames, (struct wisp_profile_frame){function, line, WISP_NONE, flags, offset}) &&
         wisp_map_put(&tables->frames, offset, key, (uint32_t)profile->frames.count))
         number = (uint32_t)profile->frames.count;
     return number - 1;
@@ -157,6 +172,7 @@ void wisp_tables_free(struct wisp_tables *tables)
     wisp_interner_free(&tables->thread_keys);
     wisp_interner_free(&tables->image_keys);
     wisp_interner_free(&tables->function_keys);
+    wisp_map_free(&tables->lines);
     wisp_map_free(&tables->frames);
     wisp_map_free(&tables->stacks);
     wisp_buffer_free(&tables->key);

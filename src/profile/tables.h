@@ -15,7 +15,7 @@ struct wisp_tables {
     struct wisp_profile *profile;
     /* An entry's number in one of these is its index in the profile, plus one. */
     struct wisp_interner event_keys, source_keys, thread_keys, image_keys, function_keys;
-    struct wisp_map frames, stacks;
+    struct wisp_map lines, frames, stacks;
     struct wisp_buffer key;
 };
 

@@ -8,12 +8,26 @@ static void write_image(struct wisp_json *json, const struct wisp_profile *profi
     wisp_json_string(json, "path", image == WISP_NONE ? "" : profile->images.items[image].entry.path);
 }
 
+static void write_function(struct wisp_json *json, const struct wisp_profile *profile, uint32_t function)
+{
+    wisp_json_string(json, "function", profile->functions.items[function].name);
+    write_image(json, profile, profile->functions.items[function].image);
+}
+
+static void write_line(struct wisp_json *json, const struct wisp_profile *profile, const struct wisp_profile_line *line)
+{
+    write_function(json, profile, line->function);
+    wisp_json_string(json, "file", line->file ? line->file : "");
+    wisp_json_number(json, "line", line->number);
+}
+
 static void write_item(struct wisp_json *json, const struct wisp_profile *profile, enum wisp_grouping grouping,
                        uint32_t item)
 {
     if (grouping == WISP_BY_FUNCTION) {
-        wisp_json_string(json, "function", profile->functions.items[item].name);
-        write_image(json, profile, profile->functions.items[item].image);
+        write_function(json, profile, item);
+    } else if (grouping == WISP_BY_LINE) {
+        write_line(json, profile, &profile->lines.items[item]);
     } else if (grouping == WISP_BY_IMAGE) {
         write_image(json, profile, item);
     } else if (grouping == WISP_BY_CPU && item == WISP_UNKNOWN_CPU_NUMBER) {

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <limits.h>
 
 #include "base/text.h"
 #include "view/text_report.h"
@@ -79,7 +80,7 @@ void wisp_print_description(const struct wisp_page *page, const struct wisp_sele
 /* What a row shows besides its numbers. */
 struct label {
     const char *name, *detail;
-    char text[sizeof("4294967295 (pid 4294967295)")];
+    char text[NAME_MAX + sizeof(":4294967295")];
 };
 
 static void make_label(const struct wisp_profile *profile, enum wisp_grouping grouping, uint32_t item,
@@ -90,6 +91,11 @@ static void make_label(const struct wisp_profile *profile, enum wisp_grouping gr
     if (grouping == WISP_BY_FUNCTION) {
         label->name = profile->functions.items[item].name;
         label->detail = wisp_function_image_name(profile, item);
+    } else if (grouping == WISP_BY_LINE) {
+        const struct wisp_profile_line *line = &profile->lines.items[item];
+        label->detail = profile->functions.items[line->function].name;
+        snprintf(label->text, sizeof(label->text), line->number ? "%.255s:%" PRIu32 : "%.255s",
+                 line->file ? wisp_base_name(line->file) : "[no line]", line->number);
     } else if (grouping == WISP_BY_IMAGE) {
         label->name = profile->images.items[item].name;
     } else if (grouping == WISP_BY_THREAD) {
@@ -126,8 +132,10 @@ static void measure_columns(struct table *table, const struct wisp_rows *rows, s
         table->detail_width = WISP_MAX(table->detail_width, detail_width);
     }
     size_t room = table->page->width - NUMBERS_WIDTH - GAP;
+    size_t widest_detail =
+        table->grouping == WISP_BY_LINE ? room - WISP_MIN(table->name_width, room / 2) : WIDEST_DETAIL;
     if (table->name_width + table->detail_width > room)
-        table->detail_width = WISP_MIN(table->detail_width, WIDEST_DETAIL);
+        table->detail_width = WISP_MIN(table->detail_width, widest_detail);
     table->name_width = WISP_MIN(table->name_width, room - table->detail_width);
 }
 
@@ -167,9 +175,9 @@ static void print_row(const struct table *table, const struct wisp_row *row)
 void wisp_print_rows(const struct wisp_page *page, const struct wisp_selection *selection, enum wisp_grouping grouping,
                      const struct wisp_rows *rows, size_t limit)
 {
-    static const char *const detail_titles[WISP_GROUPING_COUNT] = {"image", "", "tid", "pid", ""};
+    static const char *const detail_titles[WISP_GROUPING_COUNT] = {"image", "", "function", "tid", "pid", ""};
     struct table table = {
-        .page = page, .selection = selection, .grouping = grouping, .has_totals = grouping <= WISP_BY_IMAGE};
+        .page = page, .selection = selection, .grouping = grouping, .has_totals = grouping <= WISP_BY_LINE};
     size_t shown = WISP_MIN(rows->count, limit);
     measure_columns(&table, rows, shown);
 
