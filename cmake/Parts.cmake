@@ -22,3 +22,14 @@ endfunction()
 
 wisprof_part(profile/demangle libiberty iberty libiberty/demangle.h "C++ and Rust names")
 wisprof_part(image/inflate zlib z zlib.h "compressed ELF sections")
+
+# wisprof_full_only(STEM) builds src/STEM.c, or in a lean build src/STEM_absent.c.
+macro(wisprof_full_only stem)
+    if(WISPROF_LEAN)
+        list(APPEND WISPROF_UNUSED_SOURCES ${PROJECT_SOURCE_DIR}/src/${stem}.c)
+    else()
+        list(APPEND WISPROF_UNUSED_SOURCES ${PROJECT_SOURCE_DIR}/src/${stem}_absent.c)
+    endif()
+endmacro()
+
+wisprof_full_only(cli/diff)

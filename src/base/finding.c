@@ -46,6 +46,7 @@ static const struct {
     [WISP_BROKEN_STACKS] = {"broken-stacks", "they sit under [truncated], and totals of outer functions are too low",
                             "build that code with -fasynchronous-unwind-tables"},
     [WISP_NO_MATCH] = {"no-match", "there are no samples to report", "loosen or drop that filter"},
+    [WISP_NOT_COMPARABLE] = {"not-comparable", "nothing was compared", "record both sides in the same way"},
     [WISP_NO_OPROFILEFS] = {"no-oprofilefs", "nothing was recorded",
                             "leave out --source; the driver needs CONFIG_OPROFILE, and left Linux in 5.12"},
 };

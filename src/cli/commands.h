@@ -14,6 +14,7 @@ enum {
 int wisp_record_command(char *const *arguments);
 int wisp_stat_command(char *const *arguments);
 int wisp_report_command(char *const *arguments);
+int wisp_diff_command(char *const *arguments);
 int wisp_doctor_command(char *const *arguments);
 int wisp_export_command(char *const *arguments);
 int wisp_import_command(char *const *arguments);

@@ -5,6 +5,7 @@
 struct sum {
     uint32_t source, thread, cpu, stack, extra;
     struct wisp_amount amount;
+    double squared_weights;
 };
 
 struct sums {
@@ -45,6 +46,7 @@ static bool add_to_sums(struct sums *sums, const struct sum *added)
         return WISP_PUSH(&sums->all, *added) &&
                wisp_map_put(&sums->by_stack, stack_and_extra, context, (uint32_t)sums->all.count);
     wisp_amount_add(&sums->all.items[number - 1].amount, added->amount);
+    sums->all.items[number - 1].squared_weights += added->squared_weights;
     return true;
 }
 
@@ -196,8 +198,10 @@ static bool take_sample(void *context, const struct wisp_segment *segment, const
         return true;
     }
     loader->segment = segment;
+    double squared_weights = (double)sample->weight * (double)sample->weight / (double)WISP_MAX(sample->count, 1);
     struct sum sum = {sample->source, sample->thread, sample->cpu,
-                      sample->stack,  sample->join,   {sample->count, sample->weight}};
+                      sample->stack,  sample->join,   {sample->count, sample->weight},
+                      squared_weights};
     const struct wisp_reviser *reviser = loader->options->reviser;
     struct wisp_loose_stack loose;
     bool is_revised = reviser && reviser->find_stack(reviser->context, segment, sample, &loose);
@@ -305,8 +309,8 @@ static bool complete(struct loader *loader)
     if (!close_sources(profile) || !WISP_RESERVE(&profile->cells, loader->of_profile.all.count))
         return wisp_fail_memory(loader->error);
     WISP_FOR_EACH (sum, &loader->of_profile.all)
-        profile->cells.items[profile->cells.count++] =
-            (struct wisp_cell){sum->source, sum->thread, sum->cpu, sum->stack, sum->extra, sum->amount};
+        profile->cells.items[profile->cells.count++] = (struct wisp_cell){
+            sum->source, sum->thread, sum->cpu, sum->stack, sum->extra, sum->amount, sum->squared_weights};
     return true;
 }
 

@@ -79,6 +79,7 @@ struct wisp_cell {
     uint32_t source, thread, cpu, stack;
     enum wisp_reach reach;
     struct wisp_amount amount;
+    double squared_weights; /* summed over its samples; they say how noisy the weight is */
 };
 
 struct wisp_profile {

@@ -1,0 +1,236 @@
+#include "profile/compare_noise.h"
+
+#include <math.h>
+
+/* The chance that each test marks any row of two sides that do not differ. */
+#define SAMPLING_RISK 0.001
+#define SPREAD_RISK 0.01
+
+/* What is allowed to differ between runs whose spread is unknown: of a share's odds, of all samples, and of a time. */
+#define ODDS_ALLOWANCE 0.15
+#define SHARE_ALLOWANCE 0.01
+#define WEIGHT_ALLOWANCE 0.25
+/* Three runs only hint at their spread: a change must also exceed this many standard errors. */
+#define ERRORS_OF_A_HINT 3
+
+#define LARGEST_QUANTILE 1e6
+
+enum {
+    FEWEST_RUNS_FOR_SPREAD = 4,
+    BISECTIONS = 32,
+    NORMAL = 0 /* as degrees of freedom */
+};
+
+bool wisp_spread_is_known(size_t run_count)
+{
+    return run_count >= FEWEST_RUNS_FOR_SPREAD;
+}
+
+/* The chance that Student's t lies beyond -t and t, by the finite series for whole degrees of freedom. */
+static double tails(double t, size_t degrees)
+{
+    if (degrees == NORMAL)
+        return erfc(t / M_SQRT2);
+    double angle = atan(t / sqrt((double)degrees));
+    double cosine = cos(angle);
+    bool is_odd = degrees % 2 == 1;
+    double term = is_odd ? cosine : 1;
+    double sum = 0;
+    for (size_t power = is_odd ? 1 : 0; power + 2 <= degrees; power += 2) {
+        sum += term;
+        term *= cosine * cosine * (double)(power + 1) / (double)(power + 2);
+    }
+    return 1 - (is_odd ? M_2_PI * (angle + sin(angle) * sum) : sin(angle) * sum);
+}
+
+static double critical_value(double risk, size_t degrees)
+{
+    double low = 1;
+    double high = LARGEST_QUANTILE;
+    for (unsigned step = 0; step < BISECTIONS; step++) {
+        double middle = sqrt(low * high);
+        *(tails(middle, degrees) > risk ? &low : &high) = middle;
+    }
+    return high;
+}
+
+typedef double value_in_run(const struct wisp_series *series, size_t run);
+
+static double share_in_run(const struct wisp_series *series, size_t run)
+{
+    return series->row[run].weight / series->whole[run].weight;
+}
+
+static double weight_in_run(const struct wisp_series *series, size_t run)
+{
+    return series->row[run].weight;
+}
+
+static double whole_in_run(const struct wisp_series *series, size_t run)
+{
+    return series->whole[run].weight;
+}
+
+/* The weight of the sample in which a unit of weight lies, on average. */
+static double grain(struct wisp_mass mass)
+{
+    return mass.weight > 0 ? mass.squares / mass.weight : 0;
+}
+
+static double grain_in_run(const struct wisp_series *series, size_t run)
+{
+    return grain(series->whole[run]);
+}
+
+static double inverse_count_in_run(const struct wisp_series *series, size_t run)
+{
+    return grain(series->whole[run]) / series->whole[run].weight;
+}
+
+static double mean(const struct wisp_series *series, value_in_run *value)
+{
+    double sum = 0;
+    for (size_t run = 0; run < series->run_count; run++)
+        sum += value(series, run);
+    return sum / (double)series->run_count;
+}
+
+static struct wisp_change means(const struct wisp_series *sides, value_in_run *value)
+{
+    return (struct wisp_change){.value = {mean(&sides[WISP_OLD], value), mean(&sides[WISP_NEW], value)}};
+}
+
+static double midpoint(struct wisp_change change)
+{
+    return (change.value[WISP_OLD] + change.value[WISP_NEW]) / 2;
+}
+
+/* How much heavier the samples of the row, or of the rest, are than those of their runs. At least 1. */
+static double heaviness(const struct wisp_series *sides, bool of_rest)
+{
+    struct wisp_mass sum = {0};
+    for (const struct wisp_series *side = sides; side < sides + WISP_SIDE_COUNT; side++) {
+        for (size_t run = 0; run < side->run_count; run++) {
+            struct wisp_mass part = side->row[run];
+            struct wisp_mass whole = side->whole[run];
+            double unit = grain(whole);
+            sum.weight += (of_rest ? whole.weight - part.weight : part.weight) / unit;
+            sum.squares += (of_rest ? whole.squares - part.squares : part.squares) / (unit * unit);
+        }
+    }
+    return fmax(grain(sum), 1);
+}
+
+/* Half of the risk goes to the rows by their size, which says nothing of a difference, and half in equal parts. */
+static double part_of_risk(const struct wisp_series *sides, const struct wisp_family *family)
+{
+    return (midpoint(means(sides, share_in_run)) / family->sum_of_shares + 1 / (double)family->row_count) / 2;
+}
+
+static double surprise(double count, double expected)
+{
+    return count > 0 && expected > 0 ? 2 * count * log(count / expected) : 0;
+}
+
+/* The likelihood-ratio statistic for two rates, with a continuity correction: sound for a handful of samples too. */
+static double deviance(double old_rate, double new_rate, const double *exposure)
+{
+    double pooled =
+        (old_rate * exposure[WISP_OLD] + new_rate * exposure[WISP_NEW]) / (exposure[WISP_OLD] + exposure[WISP_NEW]);
+    double excess = (new_rate - pooled) * exposure[WISP_NEW];
+    excess = copysign(fmax(fabs(excess) - 0.5, 0), excess);
+    return surprise(pooled * exposure[WISP_NEW] + excess, pooled * exposure[WISP_NEW]) +
+           surprise(pooled * exposure[WISP_OLD] - excess, pooled * exposure[WISP_OLD]);
+}
+
+/* Of the difference between the means, from the spread of the runs. */
+static double standard_error(const struct wisp_series *sides, value_in_run *value, size_t degrees)
+{
+    double squares = 0;
+    double scale = 0;
+    for (const struct wisp_series *side = sides; side < sides + WISP_SIDE_COUNT; side++) {
+        double centre = mean(side, value);
+        for (size_t run = 0; run < side->run_count; run++)
+            squares += pow(value(side, run) - centre, 2);
+        scale += 1 / (double)side->run_count;
+    }
+    return sqrt(squares / (double)degrees * scale);
+}
+
+struct test {
+    value_in_run *value;
+    double part_of_risk;
+    double variance, deviance; /* of the difference, by sampling alone */
+    double allowance;
+};
+
+static struct wisp_change conclude(const struct wisp_series *sides, const struct test *test)
+{
+    struct wisp_change change = means(sides, test->value);
+    size_t run_count = sides[WISP_OLD].run_count + sides[WISP_NEW].run_count;
+    size_t degrees = run_count - WISP_SIDE_COUNT;
+    double critical = critical_value(SAMPLING_RISK * test->part_of_risk, NORMAL);
+    double sampling = critical * sqrt(test->variance);
+    double error = degrees ? standard_error(sides, test->value, degrees) : 0;
+    if (wisp_spread_is_known(run_count))
+        change.noise = fmax(sampling, error * critical_value(SPREAD_RISK * test->part_of_risk, degrees));
+    else
+        change.noise = fmax(hypot(sampling, test->allowance), error * ERRORS_OF_A_HINT);
+    change.is_significant = fabs(wisp_growth(&change)) > change.noise && test->deviance > critical * critical;
+    return change;
+}
+
+struct wisp_change wisp_judge_share(const struct wisp_series *sides, const struct wisp_family *family)
+{
+    struct wisp_change shares = means(sides, share_in_run);
+    double before = shares.value[WISP_OLD];
+    double after = shares.value[WISP_NEW];
+    double middle = midpoint(shares);
+    double inflation = (1 - middle) * heaviness(sides, false) + middle * heaviness(sides, true);
+    double counts[WISP_SIDE_COUNT]; /* of equal samples that would say as much */
+    for (unsigned side = 0; side < WISP_SIDE_COUNT; side++)
+        counts[side] = (double)sides[side].run_count / (mean(&sides[side], inverse_count_in_run) * inflation);
+    double pooled = (before * counts[WISP_OLD] + after * counts[WISP_NEW]) / (counts[WISP_OLD] + counts[WISP_NEW]);
+
+    struct test test = {
+        .value = share_in_run,
+        .part_of_risk = part_of_risk(sides, family),
+        .variance = fmax(pooled * (1 - pooled), 0) * (1 / counts[WISP_OLD] + 1 / counts[WISP_NEW]),
+        .deviance = deviance(before, after, counts) + deviance(1 - before, 1 - after, counts),
+        .allowance = hypot(ODDS_ALLOWANCE * middle * (1 - middle), SHARE_ALLOWANCE + family->lost_share),
+    };
+    return conclude(sides, &test);
+}
+
+struct wisp_change wisp_judge_weight(const struct wisp_series *sides, const struct wisp_family *family)
+{
+    struct wisp_change weights = means(sides, weight_in_run);
+    double rates[WISP_SIDE_COUNT]; /* samples for each unit of the mean weight */
+    for (unsigned side = 0; side < WISP_SIDE_COUNT; side++)
+        rates[side] = (double)sides[side].run_count / (mean(&sides[side], grain_in_run) * heaviness(sides, false));
+    double pooled_count = weights.value[WISP_OLD] * rates[WISP_OLD] + weights.value[WISP_NEW] * rates[WISP_NEW];
+
+    struct test test = {
+        .value = weight_in_run,
+        .part_of_risk = part_of_risk(sides, family),
+        .variance = pooled_count / (rates[WISP_OLD] * rates[WISP_NEW]),
+        .deviance = deviance(weights.value[WISP_OLD], weights.value[WISP_NEW], rates),
+        .allowance = hypot(WEIGHT_ALLOWANCE * midpoint(weights),
+                           (SHARE_ALLOWANCE + family->lost_share) * midpoint(means(sides, whole_in_run))),
+    };
+    return conclude(sides, &test);
+}
+
+struct wisp_change wisp_judge_whole(const struct wisp_series *sides, const struct wisp_family *family,
+                                    size_t thread_count)
+{
+    struct test test = {
+        .value = whole_in_run,
+        .part_of_risk = 1,
+        .deviance = INFINITY,
+        .allowance = (WEIGHT_ALLOWANCE + family->lost_share) * midpoint(means(sides, whole_in_run)),
+    };
+    for (const struct wisp_series *side = sides; side < sides + WISP_SIDE_COUNT; side++)
+        test.variance += (double)thread_count * pow(mean(side, grain_in_run), 2) / (double)side->run_count;
+    return conclude(sides, &test);
+}

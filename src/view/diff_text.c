@@ -1,0 +1,159 @@
+#include <math.h>
+
+#include "base/text.h"
+#include "view/diff.h"
+
+enum {
+    NUMBERS_WIDTH = 51,
+    GAP = 2,
+    WIDEST_IMAGE = 16,
+    LARGEST_PERCENT = 1000 /* from here on, a growth is given as a factor */
+};
+
+static struct wisp_short_text format_weight(const struct wisp_comparison *comparison, double weight)
+{
+    static const char prefixes[] = "kMGTPE";
+    struct wisp_short_text text = {"0"};
+    if (weight > 0 && comparison->event->unit == WISP_UNIT_NANOSECONDS)
+        return wisp_format_duration((uint64_t)fmin(weight, (double)INT64_MAX));
+    size_t steps = 0;
+    for (; weight >= 1000 && prefixes[steps]; steps++)
+        weight /= 1000;
+    if (steps)
+        snprintf(text.text, sizeof(text.text), "%.*f %c", weight < 10 ? 2 : 1, weight, prefixes[steps - 1]);
+    else
+        snprintf(text.text, sizeof(text.text), "%.0f", weight);
+    return text;
+}
+
+static struct wisp_short_text format_growth(const struct wisp_change *change)
+{
+    struct wisp_short_text text = {"gone"};
+    double before = change->value[WISP_OLD];
+    if (before <= 0)
+        return (struct wisp_short_text){"new"};
+    double percent = 100 * wisp_growth(change) / before;
+    if (percent >= LARGEST_PERCENT)
+        snprintf(text.text, sizeof(text.text), "x%.0f", change->value[WISP_NEW] / before);
+    else if (change->value[WISP_NEW] > 0)
+        snprintf(text.text, sizeof(text.text), "%+.0f%%", percent);
+    return text;
+}
+
+static const char *name_of(const struct wisp_compare_key *key)
+{
+    return key->function ? key->function : key->image;
+}
+
+void wisp_print_compared_name(FILE *out, const struct wisp_compare_key *key)
+{
+    wisp_text_print(out, name_of(key));
+}
+
+static void print_verdict(FILE *out, const struct wisp_comparison *comparison)
+{
+    const char *noun = wisp_compared_by_names[comparison->by];
+    if (comparison->marked_count)
+        fprintf(out, "%s of %s %s%s changed beyond noise (marked *)\n",
+                wisp_format_count(comparison->marked_count).text, wisp_format_count(comparison->rows.count).text, noun,
+                comparison->rows.count == 1 ? "" : "s");
+    else
+        fprintf(out, "No %s changed beyond noise\n", noun);
+
+    const struct wisp_change *whole = &comparison->whole;
+    wisp_text_print(out, comparison->event->unit == WISP_UNIT_NANOSECONDS ? "CPU time" : comparison->event->name);
+    fprintf(out, ": %s -> %s", format_weight(comparison, whole->value[WISP_OLD]).text,
+            format_weight(comparison, whole->value[WISP_NEW]).text);
+    if (comparison->basis == WISP_BASIS_TIME)
+        fprintf(out, ", %+.1f%%, %s the noise of %.1f%%\n", 100 * wisp_growth(whole) / whole->value[WISP_OLD],
+                whole->is_significant ? "beyond" : "within", 100 * whole->noise / whole->value[WISP_OLD]);
+    else if (comparison->why_not_time)
+        fprintf(out, "; not judged, since %s\n", comparison->why_not_time);
+    else
+        fputs("; not judged\n", out);
+}
+
+static void print_side(const struct wisp_page *page, const struct wisp_comparison *comparison, unsigned side)
+{
+    const struct wisp_runs *runs = &comparison->sides[side];
+    const char *target = wisp_overview_property(&runs->items[0].selection->profile->overview, WISP_PROPERTY_TARGET);
+    int used = fprintf(page->out, side == WISP_OLD ? "Old: " : "New: ");
+    wisp_text_print(page->out, runs->path);
+    used += fprintf(page->out, ", %s samples", wisp_format_count(comparison->samples[side]).text);
+    if (runs->count > 1)
+        used += fprintf(page->out, " in %zu runs", runs->count);
+    if (*target) {
+        used += fprintf(page->out, " of ");
+        wisp_print_name(page, target, page->width - WISP_MIN((size_t)used + wisp_text_width(runs->path), page->width));
+    }
+    fputc('\n', page->out);
+}
+
+struct columns {
+    size_t name, image; /* there is no room for the image if that is 0 */
+};
+
+static struct columns measure_columns(const struct wisp_page *page, const struct wisp_comparison *comparison,
+                                      size_t shown)
+{
+    struct columns columns = {strlen(wisp_compared_by_names[comparison->by]), 0};
+    for (size_t i = 0; i < shown; i++) {
+        const struct wisp_compare_key *key = &comparison->rows.items[i].key;
+        columns.name = WISP_MAX(columns.name, wisp_text_width(name_of(key)));
+        columns.image = WISP_MAX(columns.image, key->function ? wisp_text_width(key->image) : 0);
+    }
+    size_t room = page->width - NUMBERS_WIDTH;
+    columns.name = WISP_MIN(columns.name, room);
+    if (page->clips_names && columns.name + GAP + WISP_MIN(columns.image, WIDEST_IMAGE) > room)
+        columns.image = 0;
+    else if (page->clips_names)
+        columns.image = WISP_MIN(columns.image, room - columns.name - GAP);
+    return columns;
+}
+
+static void print_label(const struct wisp_page *page, struct columns columns, const char *name, const char *image)
+{
+    size_t used = wisp_print_name(page, name, columns.name);
+    if (columns.image && *image) {
+        fprintf(page->out, "%*s", (int)(WISP_MAX(columns.name, used) - used + GAP), "");
+        wisp_text_print_clipped(page->out, image, columns.image);
+    }
+    fputc('\n', page->out);
+}
+
+static char mark(const struct wisp_change *change)
+{
+    return change->is_significant ? '*' : ' ';
+}
+
+static void print_row(const struct wisp_page *page, const struct wisp_comparison *comparison, struct columns columns,
+                      const struct wisp_compared_row *row)
+{
+    fprintf(page->out, "%5.1f%% %5.1f%% %+6.1f%c %9s %9s %6s%c  ", 100 * row->share.value[WISP_OLD],
+            100 * row->share.value[WISP_NEW], 100 * wisp_growth(&row->share), mark(&row->share),
+            format_weight(comparison, row->weight.value[WISP_OLD]).text,
+            format_weight(comparison, row->weight.value[WISP_NEW]).text, format_growth(&row->weight).text,
+            mark(&row->weight));
+    print_label(page, columns, name_of(&row->key), row->key.image);
+}
+
+void wisp_print_comparison(const struct wisp_page *page, const struct wisp_comparison *comparison, size_t limit)
+{
+    size_t shown = WISP_MIN(comparison->rows.count, limit);
+    struct columns columns = measure_columns(page, comparison, shown);
+    print_verdict(page->out, comparison);
+    print_side(page, comparison, WISP_OLD);
+    print_side(page, comparison, WISP_NEW);
+
+    const char *scope = comparison->is_inclusive ? "total" : "self";
+    fprintf(page->out, "\n%8s share%20s %s\n", scope, scope,
+            comparison->event->unit == WISP_UNIT_NANOSECONDS ? "time" : "events");
+    fputs("   old    new change        old       new change   ", page->out);
+    print_label(page, columns, wisp_compared_by_names[comparison->by], "image");
+    for (size_t i = 0; i < shown; i++)
+        print_row(page, comparison, columns, &comparison->rows.items[i]);
+    if (shown < comparison->rows.count)
+        fprintf(page->out, "%s more; --all lists them\n", wisp_format_count(comparison->rows.count - shown).text);
+    if (!wisp_spread_is_known(comparison->sides[WISP_OLD].count + comparison->sides[WISP_NEW].count))
+        fputs("\nSo few runs show large changes only. For small ones, compare folders of 5 runs.\n", page->out);
+}
