@@ -2,11 +2,11 @@
 #pragma once
 
 #include "base/error.h"
+#include "target/command.h"
 
 enum {
     WISP_EXIT_FAILURE = 1,
-    WISP_EXIT_WRONG_CALL = 2,
-    WISP_EXIT_OWN_FAILURE = 125
+    WISP_EXIT_WRONG_CALL = 2
 };
 
 #define WISP_DEFAULT_RECORDING "profile.wisp"

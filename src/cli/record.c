@@ -2,8 +2,8 @@
 #include "cli/commands.h"
 #include "cli/record_options.h"
 #include "cli/record_summary.h"
-#include "cli/supervise.h"
 #include "recording/output.h"
+#include "target/supervise.h"
 
 #define TICK (100 * WISP_NS_PER_MS)
 #define PROGRESS_INTERVAL (500 * WISP_NS_PER_MS)

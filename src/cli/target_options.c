@@ -21,18 +21,3 @@ bool wisp_take_duration(const struct wisp_argument *argument, uint64_t *nanoseco
     return wisp_parse_seconds(argument, nanoseconds, error) &&
            (*nanoseconds > 0 || wisp_fail(error, "-%c needs more than 0 seconds", argument->id));
 }
-
-void wisp_describe_target(const struct wisp_target *target, char *const *command, char *text, size_t size)
-{
-    struct wisp_task_status status = {0};
-    *text = '\0';
-    if (target->kind == WISP_TARGET_SYSTEM) {
-        snprintf(text, size, "all CPUs");
-    } else if (target->kind == WISP_TARGET_PROCESS) {
-        wisp_read_task_status(target->pid, target->pid, &status);
-        snprintf(text, size, "pid %" PRIu32 " (%s)", target->pid, status.name);
-    } else {
-        for (char *const *word = command; *word && strlen(text) + 1 < size; word++)
-            snprintf(text + strlen(text), size - strlen(text), "%s%s", word == command ? "" : " ", *word);
-    }
-}

@@ -2,11 +2,9 @@
 #pragma once
 
 #include "cli/options.h"
-#include "target/proc.h"
+#include "target/supervise.h"
 
 /* For -p and -a. */
 bool wisp_take_target(struct wisp_target *target, const struct wisp_argument *argument, struct wisp_error *error);
 /* For an option whose seconds must be more than 0. */
 bool wisp_take_duration(const struct wisp_argument *argument, uint64_t *nanoseconds, struct wisp_error *error);
-/* For people; the text comes from the user and from the process. */
-void wisp_describe_target(const struct wisp_target *target, char *const *command, char *text, size_t size);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <sys/utsname.h>
 
 #include "pipeline/verdicts.h"
@@ -9,6 +10,10 @@
 
 #define PROGRESS_INTERVAL (400 * WISP_NS_PER_MS)
 #define PUBLISH_INTERVAL (100 * WISP_NS_PER_MS)
+/* Within this time, every source has passed on what the kernel held. */
+#define SOURCE_DELAY (40 * WISP_NS_PER_MS)
+#define LONGEST_FLUSH (10 * WISP_NS_PER_SECOND)
+#define FLUSH_POLL_INTERVAL (5 * WISP_NS_PER_MS)
 
 struct wisp_live {
     struct wisp_live_request request;
@@ -19,12 +24,17 @@ struct wisp_live {
     pthread_t thread;
     bool is_running;
     uint64_t started_at, stopped_at;
+    struct wisp_label property;
+    atomic_uint flushes_asked;
 
     /* The recorder's thread's, while it runs. */
     uint64_t next_progress, next_publication;
     uint64_t judged_losses;
     enum wisp_overload judged_overload;
     unsigned rival_priority;
+    unsigned flushes_seen;
+    uint64_t flush_due_at; /* 0 if none is under way */
+    uint64_t time_at_last_round;
 
     pthread_mutex_t publishing;
     struct wisp_tally published;
@@ -54,12 +64,25 @@ struct wisp_live *wisp_live_open(const struct wisp_live_request *request, struct
     pthread_mutex_init(&live->publishing, NULL);
     struct wisp_sampling *sampling = &live->request.sampling;
     if ((!request->realtime_priority || become_realtime(request->realtime_priority, error)) &&
-        wisp_choose_sampling(sampling, &request->wishes, &live->findings, error))
+        wisp_choose_sampling(sampling, &request->wishes, &live->findings, error)) {
+        if (request->choose_periods)
+            request->choose_periods(request->context, sampling, &live->findings);
         live->source = wisp_source_open(sampling, &live->findings, error);
+    }
     if (live->source)
         return live;
     wisp_live_close(live);
     return NULL;
+}
+
+const struct wisp_findings *wisp_live_early_findings(const struct wisp_live *live)
+{
+    return &live->findings;
+}
+
+void wisp_live_set_property(struct wisp_live *live, const char *key, const char *value)
+{
+    live->property = (struct wisp_label){key, value};
 }
 
 static void describe_number(struct wisp_writer *writer, const char *key, uint64_t number)
@@ -95,6 +118,8 @@ static void describe_run(struct wisp_live *live, bool has_monotonic_time, uint64
     describe_number(writer, WISP_PROPERTY_START_MONOTONIC, live->started_at);
     describe_number(writer, WISP_PROPERTY_START_REALTIME, wall_time);
     describe_machine(writer);
+    if (live->property.key)
+        wisp_writer_property(writer, live->property.key, live->property.value);
 
     for (size_t i = 0; i < sampling->event_count; i++) {
         const struct wisp_event *event = &sampling->events[i];
@@ -103,7 +128,7 @@ static void describe_run(struct wisp_live *live, bool has_monotonic_time, uint64
         struct wisp_source_entry source = {.event = wisp_writer_event(writer, &entry),
                                            .name = wisp_source_name(sampling, event),
                                            .measured = event->name,
-                                           .period = sampling->period,
+                                           .period = wisp_period_of(sampling, event),
                                            .frequency = sampling->frequency};
         wisp_writer_source(writer, &source);
     }
@@ -164,6 +189,23 @@ static void publish(struct wisp_live *live)
     pthread_mutex_unlock(&live->publishing);
 }
 
+/* Events come in order, so all earlier ones are in once a later one is, or once a round brings none. */
+static void serve_flush(struct wisp_live *live, uint64_t now)
+{
+    uint64_t time = wisp_recorder_time(live->recorder);
+    bool has_caught_up = time == live->time_at_last_round || live->started_at + time >= live->flush_due_at;
+    live->time_at_last_round = time;
+    if (live->flushes_seen != live->flushes_asked) {
+        live->flushes_seen = live->flushes_asked;
+        live->flush_due_at = now + SOURCE_DELAY;
+    } else if (live->flush_due_at && now >= live->flush_due_at && has_caught_up) {
+        live->flush_due_at = 0;
+        publish(live);
+        store_progress(live, now);
+        wisp_recorder_flush(live->recorder, live->flushes_seen);
+    }
+}
+
 static void end_round(void *context, struct wisp_feedback *feedback)
 {
     struct wisp_live *live = context;
@@ -176,6 +218,7 @@ static void end_round(void *context, struct wisp_feedback *feedback)
         store_progress(live, now);
         live->next_progress = now + PROGRESS_INTERVAL;
     }
+    serve_flush(live, now);
     wisp_recorder_end_round(live->recorder, feedback);
 }
 
@@ -189,11 +232,12 @@ static void step_down(void *context, uint32_t source)
 {
     struct wisp_live *live = context;
     const struct wisp_sampling *sampling = &live->request.sampling;
+    const struct wisp_event *event = &sampling->events[source - 1];
     wisp_recorder_stand_in(live->recorder, &(struct wisp_source_entry){.event = source,
                                                                        .name = WISP_SOURCE_CLOCK,
                                                                        .measured = "cpu-clock",
                                                                        .from = wisp_now() - live->started_at,
-                                                                       .period = sampling->period,
+                                                                       .period = wisp_period_of(sampling, event),
                                                                        .frequency = sampling->frequency});
 }
 
@@ -220,6 +264,7 @@ bool wisp_live_start(struct wisp_live *live, int output_fd, struct wisp_error *e
     struct wisp_recorder_settings settings = {
         .stacks = live->request.sampling.stacks,
         .sync_interval = live->request.sync_interval,
+        .applications = live->request.applications,
         .start_time = has_monotonic_time ? live->started_at : 0,
         .start_wall_time = has_monotonic_time ? wall_time : 0,
     };
@@ -231,6 +276,16 @@ bool wisp_live_start(struct wisp_live *live, int output_fd, struct wisp_error *e
         return false;
     live->is_running = wisp_start_thread(&live->thread, run, live);
     return live->is_running || wisp_fail_errno(error, "cannot start a thread");
+}
+
+bool wisp_live_flush(struct wisp_live *live)
+{
+    unsigned serial = ++live->flushes_asked;
+    uint64_t deadline = wisp_now() + LONGEST_FLUSH;
+    struct timespec pause = wisp_ns_timespec(FLUSH_POLL_INTERVAL);
+    while (wisp_recorder_last_flush(live->recorder) != serial && wisp_now() < deadline)
+        nanosleep(&pause, NULL);
+    return wisp_recorder_last_flush(live->recorder) == serial && !wisp_live_has_failed(live);
 }
 
 struct wisp_tally wisp_live_tally(struct wisp_live *live)

@@ -13,6 +13,10 @@ struct wisp_live_request {
     const char *target_text; /* for people */
     uint64_t sync_interval;
     unsigned realtime_priority; /* 0 for none */
+    struct wisp_application_wishes applications;
+    /* May be NULL. Sets the periods, once the ladder has settled the events. */
+    void (*choose_periods)(void *context, struct wisp_sampling *sampling, struct wisp_findings *findings);
+    void *context;
 };
 
 struct wisp_live_result {
@@ -27,7 +31,13 @@ struct wisp_live;
 
 /* Does all that can be refused, so that no file need be made for a run that cannot be. NULL on failure. */
 struct wisp_live *wisp_live_open(const struct wisp_live_request *request, struct wisp_error *error);
+/* Before the start: what the choice of the source has found. */
+const struct wisp_findings *wisp_live_early_findings(const struct wisp_live *live);
+/* Before the start: one more property for the recording. The strings must last until then. */
+void wisp_live_set_property(struct wisp_live *live, const char *key, const char *value);
 bool wisp_live_start(struct wisp_live *live, int output_fd, struct wisp_error *error);
+/* Waits until every sample up to now is in the file. False if that failed, or took too long. */
+bool wisp_live_flush(struct wisp_live *live);
 
 /* The counts of a moment ago. */
 struct wisp_tally wisp_live_tally(struct wisp_live *live);

@@ -18,7 +18,7 @@ enum {
 
 enum wisp_message_kind {
     WISP_MESSAGE_SAMPLE, /* then its frames, innermost first; then for a snapshot that and its stack */
-    WISP_MESSAGE_THREAD, /* whom a lane's next samples are of */
+    WISP_MESSAGE_THREAD, /* whom a lane's next samples are of; then its executable's path, which may be empty */
     WISP_MESSAGE_JOIN,   /* then the outer frames, innermost first; none for a withdrawal */
     WISP_MESSAGE_MAPPING,
     WISP_MESSAGE_LOSS,         /* a struct wisp_loss */
@@ -27,6 +27,7 @@ enum wisp_message_kind {
     WISP_MESSAGE_STAND_IN,     /* a struct wisp_source_entry, whose strings outlive the recorder */
     WISP_MESSAGE_PROPERTY,     /* a key and a value, each with its NUL */
     WISP_MESSAGE_RETIRE,       /* a pointer to an image that no later message uses */
+    WISP_MESSAGE_FLUSH,        /* an unsigned serial */
     WISP_MESSAGE_NEXT_SEGMENT, /* nothing; all lanes start afresh */
 };
 

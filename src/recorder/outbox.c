@@ -46,7 +46,11 @@ static void put_thread(struct wisp_outbox *outbox, uint32_t lane, const struct w
     struct wisp_thread_message message = {.lane = lane, .pid = thread->process->pid, .tid = thread->tid};
     memcpy(message.name, thread->name, sizeof(message.name));
     memcpy(message.process_name, thread->process->name, sizeof(message.process_name));
-    wisp_outbox_put(outbox, WISP_MESSAGE_THREAD, &message, sizeof(message));
+    const char *executable = thread->process->executable ? thread->process->executable : "";
+    size_t path_size = strlen(executable) + 1;
+    uint8_t *room = add_message(outbox, WISP_MESSAGE_THREAD, wisp_message_padded(sizeof(message)) + path_size);
+    if (room)
+        put_part(put_part(room, &message, sizeof(message)), executable, path_size);
     outbox->lanes[lane].thread_serial = thread->serial;
 }
 

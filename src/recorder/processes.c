@@ -1,9 +1,13 @@
 #include "recorder/processes.h"
 
+#include <inttypes.h>
+#include <limits.h>
+
 #include "base/text.h"
 
 #define KEEP_EXITED (100 * WISP_NS_PER_MS)
 #define UNKNOWN_NAME "[unknown]"
+#define DELETED_SUFFIX " (deleted)"
 
 struct wisp_thread *wisp_processes_find(const struct wisp_processes *processes, uint32_t tid)
 {
@@ -38,6 +42,7 @@ static void remove_thread(struct wisp_processes *processes, struct wisp_thread *
 
     if (--thread->process->thread_count == 0) {
         unmap_all(processes, thread->process);
+        free(thread->process->executable);
         free(thread->process);
     }
     free(thread);
@@ -104,13 +109,17 @@ struct wisp_thread *wisp_processes_rename(struct wisp_processes *processes, cons
     struct wisp_process *process = thread->process;
     wisp_copy_text(thread->name, sizeof(thread->name), event->name.text);
     thread->serial = ++processes->last_serial;
-    if (event->tid == event->pid)
+    if (event->tid == event->pid) {
         memcpy(process->name, thread->name, sizeof(process->name));
+        process->knows_executable = false; /* before Linux 3.16 an exec looks like any other new name */
+    }
     if (event->name.by_exec) {
         drop_other_threads(processes, thread);
         unmap_all(processes, process);
         thread->exited_at = 0;
         process->is_loading = true;
+        free(process->executable);
+        process->executable = NULL;
     }
     return thread;
 }
@@ -127,7 +136,10 @@ static bool inherit_mappings(struct wisp_process *child, const struct wisp_proce
         copy->image->references++;
     }
     child->refreshed_after_loss = parent->refreshed_after_loss;
-    return true;
+    child->knows_executable = parent->knows_executable;
+    free(child->executable);
+    child->executable = parent->executable ? strdup(parent->executable) : NULL;
+    return child->executable || !parent->executable;
 }
 
 struct wisp_thread *wisp_processes_fork(struct wisp_processes *processes, const struct wisp_raw_event *event,
@@ -252,6 +264,30 @@ static bool is_known_already(const struct wisp_process *process, const struct wi
            known->offset + (mapping->start - known->start) == mapping->offset;
 }
 
+/* An exec maps the executable first. /proc knows it too, but by now the process may have ended or moved on. */
+static void note_executable(struct wisp_processes *processes, struct wisp_process *process,
+                            const struct wisp_raw_map *map)
+{
+    char path[PATH_MAX] = "";
+    char link[sizeof("/proc/4294967295/exe")];
+    snprintf(link, sizeof(link), "/proc/%" PRIu32 "/exe", process->pid);
+    bool has_its_name = wisp_starts_with(wisp_base_name(map->path), process->name);
+    bool comes_with_exec = !map->preexisting && (process->is_loading || has_its_name);
+    if (comes_with_exec || readlink(link, path, sizeof(path) - 1) < 0) {
+        if (!comes_with_exec && !has_its_name)
+            return;
+        wisp_copy_text(path, sizeof(path), map->path);
+    }
+    process->knows_executable = true;
+    if (wisp_ends_with(path, DELETED_SUFFIX))
+        path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
+    free(process->executable);
+    process->executable = strdup(path);
+    WISP_FOR_EACH (thread, &processes->threads)
+        if ((*thread)->process == process)
+            (*thread)->serial = ++processes->last_serial;
+}
+
 struct wisp_thread *wisp_processes_map(struct wisp_processes *processes, const struct wisp_raw_event *event,
                                        uint64_t time, uint64_t wall_time)
 {
@@ -261,6 +297,8 @@ struct wisp_thread *wisp_processes_map(struct wisp_processes *processes, const s
         return NULL;
     struct wisp_process *process = thread->process;
     bool is_anonymous = wisp_is_anonymous_path(map->path);
+    if (processes->notes_executables && !process->knows_executable && !is_anonymous && map->path[0] == '/')
+        note_executable(processes, process, map);
     struct wisp_mapping mapping = {.start = map->start, .end = map->start + map->size, .from = time, .file = map->file};
     if (is_anonymous)
         mapping.offset = map->start;

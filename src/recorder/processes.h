@@ -20,12 +20,14 @@ struct wisp_process {
     uint32_t thread_count;
     uint32_t refreshed_after_loss; /* the recorder's count of losses when /proc was last read */
     uint32_t all_stored_in;        /* the segment that has all its mappings */
+    char *executable;              /* its path; NULL if unknown or not wanted */
+    bool knows_executable;         /* else the next mapping of a file settles it */
     bool is_loading;               /* in exec, and the registers may still be the old program's */
 };
 
 struct wisp_thread {
     uint32_t tid;
-    uint32_t serial; /* new with each change of a name */
+    uint32_t serial; /* new with each change of a name or of the executable */
     struct wisp_process *process;
     char name[WISP_TASK_NAME_SIZE];
     uint32_t place;
@@ -38,11 +40,12 @@ struct wisp_exited_thread {
     uint64_t time;
 };
 
-/* Set the first three fields, and zero the rest. */
+/* Set the first four fields, and zero the rest. */
 struct wisp_processes {
     struct wisp_images *images;
     void (*mapping_ended)(void *context, const struct wisp_process *process, const struct wisp_mapping *mapping);
     void *context;
+    bool notes_executables;
 
     WISP_VECTOR(struct wisp_thread *) threads;
     struct wisp_map by_tid;

@@ -23,6 +23,7 @@ struct wisp_recorder *wisp_recorder_start(struct wisp_writer *writer, const stru
     recorder->images = (struct wisp_images){.retire = retire_image, .context = recorder};
     recorder->processes =
         (struct wisp_processes){.images = &recorder->images, .mapping_ended = end_mapping, .context = recorder};
+    recorder->processes.notes_executables = settings->applications.are_labelled;
     recorder->frames = malloc(WISP_MAX_STACK_DEPTH * sizeof(*recorder->frames));
     recorder->unknown_image = wisp_image_new(WISP_IMAGE_UNKNOWN, "[unknown]", 0);
     recorder->vectors_image = wisp_image_new(WISP_IMAGE_BUILTIN, "[vectors]", 0);
@@ -159,6 +160,22 @@ void wisp_recorder_progress(struct wisp_recorder *recorder, const struct wisp_pr
 const struct wisp_tally *wisp_recorder_tally(const struct wisp_recorder *recorder)
 {
     return &recorder->tally;
+}
+
+uint64_t wisp_recorder_time(const struct wisp_recorder *recorder)
+{
+    return recorder->time;
+}
+
+void wisp_recorder_flush(struct wisp_recorder *recorder, unsigned serial)
+{
+    wisp_outbox_put(&recorder->outbox, WISP_MESSAGE_FLUSH, &serial, sizeof(serial));
+    wisp_outbox_send(&recorder->outbox, true);
+}
+
+unsigned wisp_recorder_last_flush(const struct wisp_recorder *recorder)
+{
+    return wisp_scribe_last_flush(recorder->outbox.scribe);
 }
 
 bool wisp_recorder_has_failed(const struct wisp_recorder *recorder)

@@ -11,7 +11,17 @@ enum {
     WISP_TALLY_PATH_SIZE = 256
 };
 
+struct wisp_application_wishes {
+    bool are_labelled; /* each sample gets WISP_LABEL_APPLICATION */
+    /*
+     * Paths with commas between, or NULL for all. With labels, only samples are kept whose executable or innermost
+     * image is listed; the kernel is WISP_KERNEL_PATH. It must last until the finish.
+     */
+    const char *filter;
+};
+
 struct wisp_recorder_settings {
+    struct wisp_application_wishes applications;
     enum wisp_stack_mode stacks;
     uint64_t sync_interval;
     uint64_t start_time;      /* in the source's clock; 0 to start at the first event */
@@ -46,8 +56,13 @@ void wisp_recorder_stand_in(struct wisp_recorder *recorder, const struct wisp_so
 void wisp_recorder_property(struct wisp_recorder *recorder, const char *key, const char *value);
 void wisp_recorder_progress(struct wisp_recorder *recorder, const struct wisp_progress *progress);
 const struct wisp_tally *wisp_recorder_tally(const struct wisp_recorder *recorder);
+/* Of the latest event, from the recording's start. */
+uint64_t wisp_recorder_time(const struct wisp_recorder *recorder);
+/* Has all that was recorded so far written at once. When that is done, `serial` is the last flush. */
+void wisp_recorder_flush(struct wisp_recorder *recorder, unsigned serial);
 
-/* Any thread may ask. */
+/* Any thread may ask these two. */
+unsigned wisp_recorder_last_flush(const struct wisp_recorder *recorder);
 bool wisp_recorder_has_failed(const struct wisp_recorder *recorder);
 /* Completes the recording and frees the recorder. Returns 0, or the errno of what went wrong. */
 int wisp_recorder_finish(struct wisp_recorder *recorder);

@@ -10,14 +10,14 @@
 #define FLUSH_INTERVAL (400 * WISP_NS_PER_MS)
 
 struct lane {
-    uint32_t thread;
+    uint32_t thread, labels;
     WISP_VECTOR(uint32_t) stacks; /* of the last sample: the id at each depth */
 };
 
 struct wisp_scribe {
     struct wisp_queue queue;
     pthread_t thread;
-    atomic_uint full_segment;
+    atomic_uint full_segment, last_flush;
     atomic_bool write_failed, out_of_memory;
 
     struct wisp_writer *writer;
@@ -71,6 +71,7 @@ static void write_sample(struct wisp_scribe *scribe, const uint8_t *body)
         .count = 1,
         .source = message->stands_in ? scribe->stand_ins[message->source] : message->source,
         .thread = lane->thread,
+        .labels = lane->labels,
         .cpu = message->cpu,
         .stack = stack,
         .join = message->join ? join_id(scribe, message->join) : 0,
@@ -84,10 +85,14 @@ static void write_sample(struct wisp_scribe *scribe, const uint8_t *body)
     wisp_writer_sample(scribe->writer, &sample);
 }
 
-static void write_thread(struct wisp_scribe *scribe, const struct wisp_thread_message *message)
+static void write_thread(struct wisp_scribe *scribe, const uint8_t *body)
 {
+    const struct wisp_thread_message *message = take_part(&body, sizeof(*message));
+    const char *executable = take_part(&body, 0);
+    struct wisp_labels_entry labels = {{{WISP_LABEL_APPLICATION, executable}}, *executable ? 1 : 0};
     struct wisp_thread_entry thread = {message->pid, message->tid, message->name, message->process_name};
     scribe->lanes[message->lane].thread = wisp_writer_thread(scribe->writer, &thread);
+    scribe->lanes[message->lane].labels = wisp_writer_labels(scribe->writer, &labels);
 }
 
 static void write_join(struct wisp_scribe *scribe, const uint8_t *body)
@@ -151,6 +156,11 @@ static void take_message(struct wisp_scribe *scribe, enum wisp_message_kind kind
         break;
     case WISP_MESSAGE_RETIRE:
         wisp_image_free(*(struct wisp_live_image *const *)body);
+        break;
+    case WISP_MESSAGE_FLUSH:
+        wisp_writer_flush(scribe->writer);
+        scribe->write_failed = wisp_writer_failure(scribe->writer) != 0;
+        scribe->last_flush = *(const unsigned *)body;
         break;
     case WISP_MESSAGE_NEXT_SEGMENT:
         next_segment(scribe);
@@ -247,6 +257,11 @@ int wisp_scribe_finish(struct wisp_scribe *scribe)
 uint32_t wisp_scribe_full_segment(const struct wisp_scribe *scribe)
 {
     return atomic_load_explicit(&scribe->full_segment, memory_order_relaxed);
+}
+
+unsigned wisp_scribe_last_flush(const struct wisp_scribe *scribe)
+{
+    return scribe->last_flush;
 }
 
 bool wisp_scribe_has_failed(const struct wisp_scribe *scribe)

@@ -18,4 +18,5 @@ int wisp_scribe_finish(struct wisp_scribe *scribe);
 
 /* Any thread may ask these. */
 uint32_t wisp_scribe_full_segment(const struct wisp_scribe *scribe); /* the last that should end, counting from 1 */
+unsigned wisp_scribe_last_flush(const struct wisp_scribe *scribe);
 bool wisp_scribe_has_failed(const struct wisp_scribe *scribe);

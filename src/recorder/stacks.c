@@ -213,10 +213,29 @@ static void use_all_mappings(struct wisp_recorder *recorder, struct wisp_process
     process->all_stored_in = recorder->outbox.segment;
 }
 
+static bool is_listed(const char *list, const char *path)
+{
+    size_t length = path ? strlen(path) : 0;
+    for (const char *found = list; length && (found = strstr(found, path)); found++)
+        if ((found == list || found[-1] == ',') && (found[length] == ',' || found[length] == '\0'))
+            return true;
+    return false;
+}
+
+static bool passes_filter(const char *filter, const struct wisp_process *process, const struct wisp_raw_sample *sample)
+{
+    if (!filter || is_listed(filter, process->executable))
+        return true;
+    const struct wisp_mapping *mapping = wisp_process_mapping_at(process, sample->ip);
+    return sample->in_kernel ? is_listed(filter, WISP_KERNEL_PATH) : mapping && is_listed(filter, mapping->image->path);
+}
+
 void wisp_recorder_record_sample(struct wisp_recorder *recorder, struct wisp_thread *thread,
                                  const struct wisp_raw_event *event)
 {
     const struct wisp_raw_sample *sample = event->sample;
+    if (!passes_filter(recorder->settings.applications.filter, thread->process, sample))
+        return;
     struct stack stack = {.frames = {.items = recorder->frames, .limit = WISP_MAX_STACK_DEPTH}};
     wisp_outbox_follow_segments(&recorder->outbox);
     make_stack(recorder, thread, sample, &stack);

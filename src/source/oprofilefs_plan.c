@@ -135,7 +135,8 @@ static void plan_cycles(struct planner *planner, const struct wisp_event *event,
     lane->counter = plan->layout.cycle_counter;
     uint64_t count = plan->settings.counters[lane->counter].count;
     if (!count) {
-        double wanted = is_clock ? wisp_seconds(sampling->period) * rate : (double)sampling->period;
+        uint64_t period = wisp_period_of(sampling, event);
+        double wanted = is_clock ? wisp_seconds(period) * rate : (double)period;
         if (sampling->frequency)
             wanted = rate / (double)sampling->frequency;
         double floor = WISP_MAX(SHORTEST_CYCLES_PERIOD, rate / WISP_OPROFILE_HIGHEST_RATE);
@@ -218,7 +219,7 @@ static bool plan_event(struct planner *planner, const struct wisp_event *event, 
         wisp_finding_set_consequence(&planner->error->finding, NOT_SAMPLED, event->name);
         return false;
     }
-    double wanted = (double)sampling->period;
+    double wanted = (double)wisp_period_of(sampling, event);
     if (sampling->frequency)
         wanted = WISP_MAX(pace.rate / (double)sampling->frequency, RARE_EVENT_PERIOD);
     double floor = WISP_MAX(SHORTEST_EVENT_PERIOD, pace.rate / WISP_OPROFILE_HIGHEST_RATE);

@@ -108,9 +108,9 @@ struct perf_event_attr wisp_perf_tracker_attributes(const struct wisp_perf_plan 
     return attributes;
 }
 
-uint64_t wisp_perf_gear_period(const struct wisp_perf_plan *plan, unsigned gear)
+uint64_t wisp_perf_gear_period(const struct wisp_perf_plan *plan, const struct wisp_event *event, unsigned gear)
 {
-    return plan->sampling->period * wisp_gear_divisor(gear);
+    return wisp_period_of(plan->sampling, event) * wisp_gear_divisor(gear);
 }
 
 struct perf_event_attr wisp_perf_sampler_attributes(const struct wisp_perf_plan *plan, const struct wisp_event *event,
@@ -123,7 +123,7 @@ struct perf_event_attr wisp_perf_sampler_attributes(const struct wisp_perf_plan 
     attributes.sample_type = sample_type(plan);
     attributes.freq = sampling->frequency != 0;
     attributes.sample_period =
-        sampling->frequency ? sampling->frequency / wisp_gear_divisor(gear) : wisp_perf_gear_period(plan, gear);
+        sampling->frequency ? sampling->frequency / wisp_gear_divisor(gear) : wisp_perf_gear_period(plan, event, gear);
 
     bool copies = attributes.sample_type & PERF_SAMPLE_STACK_USER;
     if (copies) {
@@ -187,10 +187,14 @@ static uint64_t expected_rate(const struct wisp_sampling *sampling)
         return sampling->frequency;
     uint64_t rate = 0;
     for (size_t i = 0; i < sampling->event_count; i++) {
-        if (sampling->frequency)
+        const struct wisp_event *event = &sampling->events[i];
+        uint64_t period = wisp_period_of(sampling, event);
+        if (!period)
             rate += sampling->frequency;
-        else if (sampling->period)
-            rate += wisp_event_is_clock(&sampling->events[i]) ? WISP_NS_PER_SECOND / sampling->period : ASSUMED_RATE;
+        else if (wisp_event_is_clock(event))
+            rate += WISP_NS_PER_SECOND / period;
+        else
+            rate += sampling->highest_rate ? sampling->highest_rate : ASSUMED_RATE;
     }
     return WISP_MAX(rate, 1);
 }

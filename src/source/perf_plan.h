@@ -51,7 +51,7 @@ void wisp_perf_plan(struct wisp_perf_plan *plan, struct wisp_sampling *sampling,
 void wisp_perf_plan_gears(struct wisp_perf_plan *plan);
 
 /* The events between two samples, where the rate is given as a period. */
-uint64_t wisp_perf_gear_period(const struct wisp_perf_plan *plan, unsigned gear);
+uint64_t wisp_perf_gear_period(const struct wisp_perf_plan *plan, const struct wisp_event *event, unsigned gear);
 
 static inline bool wisp_gear_is_standby(unsigned gear)
 {

@@ -110,7 +110,7 @@ static void deliver_sample(struct perf_source *perf, const struct wisp_open_even
     struct wisp_raw_event *event = &perf->record.event;
     struct wisp_raw_sample *sample = &perf->record.sample;
     if (sampling->period)
-        sample->weight = wisp_perf_gear_period(&perf->plan, from->gear);
+        sample->weight = wisp_perf_gear_period(&perf->plan, &sampling->events[from->source - 1], from->gear);
     wisp_perf_watch_hear(&perf->watch, from, event);
     if (perf->awaits_exec || wisp_perf_events_is_duplicate(&perf->events, from, event->tid, event->cpu) ||
         (sampling->filters_afterwards &&

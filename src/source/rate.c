@@ -40,7 +40,7 @@ static bool is_common(const struct wisp_event *event)
            (event->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS || event->config == PERF_COUNT_HW_CACHE_REFERENCES);
 }
 
-static uint64_t shortest_period(const struct wisp_event *event)
+uint64_t wisp_shortest_period(const struct wisp_event *event)
 {
     if (!wisp_event_needs_pmu(event))
         return wisp_event_is_clock(event) ? SHORTEST_CLOCK_PERIOD : 1;
@@ -53,9 +53,9 @@ static bool raise_period(struct wisp_sampling *sampling, struct wisp_finding *fi
 {
     const struct wisp_event *strictest = &sampling->events[0];
     for (size_t i = 1; i < sampling->event_count; i++)
-        if (shortest_period(&sampling->events[i]) > shortest_period(strictest))
+        if (wisp_shortest_period(&sampling->events[i]) > wisp_shortest_period(strictest))
             strictest = &sampling->events[i];
-    if (sampling->period >= shortest_period(strictest))
+    if (sampling->own_periods[0] || sampling->period >= wisp_shortest_period(strictest))
         return false;
 
     if (wisp_event_is_clock(strictest))
@@ -63,7 +63,7 @@ static bool raise_period(struct wisp_sampling *sampling, struct wisp_finding *fi
     else
         wisp_finding_init(finding, WISP_THROTTLED, "an interrupt every %" PRIu64 " %s could freeze the machine",
                           sampling->period, strictest->name);
-    sampling->period = shortest_period(strictest);
+    sampling->period = wisp_shortest_period(strictest);
     wisp_finding_set_consequence(finding, "this profile has a period of %" PRIu64, sampling->period);
     wisp_finding_set_fix(finding, "give a higher -c, or a rate with -F");
     return true;

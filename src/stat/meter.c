@@ -39,7 +39,8 @@ static int open_part(const struct wisp_meter *meter, const struct wisp_site *sit
     bool is_command = meter->request->target.kind == WISP_TARGET_COMMAND;
     struct perf_event_attr attributes = wisp_perf_attributes(part, meter->access->may_see_kernel);
     attributes.read_format = WISP_READ_TIMES;
-    attributes.inherit = site->tid && !(is_command && meter->request->split == WISP_BY_THREAD);
+    attributes.inherit =
+        site->tid && !meter->request->tasks_are_threads && !(is_command && meter->request->split == WISP_BY_THREAD);
     attributes.disabled = !meter->is_running;
     attributes.enable_on_exec = is_command && !meter->is_running;
     return wisp_perf_open(&attributes, site->tid ? (int)site->tid : WISP_ALL_THREADS, site->cpu);
@@ -169,25 +170,33 @@ bool wisp_meter_add_thread(struct wisp_meter *meter, uint32_t tid)
 }
 
 /* A `tid` of 0 is the whole system. */
-static bool add_places(struct wisp_meter *meter, uint32_t tid, int *causes)
+static bool add_places(struct wisp_meter *meter, uint32_t pid, uint32_t tid, int *causes)
 {
-    struct wisp_site site = {.cpu = WISP_ANY_CPU, .pid = tid ? meter->request->target.pid : 0, .tid = tid};
+    struct wisp_site site = {.cpu = WISP_ANY_CPU, .pid = pid, .tid = tid};
     if (tid && meter->request->split != WISP_BY_CPU)
         return add_place(meter, site, causes);
     struct wisp_cpu_set cpus;
     wisp_cpu_set_present(&cpus);
+    if (wisp_cpu_set_count(&meter->request->cpus) > 0)
+        wisp_cpu_set_intersect(&cpus, &meter->request->cpus);
     for (site.cpu = 0; site.cpu < WISP_MAX_CPUS; site.cpu++)
         if (wisp_cpu_set_has(&cpus, (unsigned)site.cpu) && !add_place(meter, site, causes))
             return false;
     return true;
 }
 
-void wisp_meter_close(struct wisp_meter *meter)
+static void drop_places(struct wisp_meter *meter, size_t kept)
 {
-    WISP_FOR_EACH (place, &meter->places) {
+    while (meter->places.count > kept) {
+        struct wisp_place *place = &meter->places.items[--meter->places.count];
         close_gauges(meter, place);
         free(place->gauges);
     }
+}
+
+void wisp_meter_close(struct wisp_meter *meter)
+{
+    drop_places(meter, 0);
     WISP_FREE_VECTOR(&meter->places);
     meter->is_running = false;
 }
@@ -202,22 +211,37 @@ static bool has_newcomer(const struct wisp_ids *before, const struct wisp_ids *a
 }
 
 /* A thread born meanwhile may or may not have inherited the events, and nothing tells which. So start again. */
-static bool attach(struct wisp_meter *meter, int *causes)
+static bool attach(struct wisp_meter *meter, uint32_t pid, int *causes)
 {
+    size_t earlier_places = meter->places.count;
     struct wisp_ids before = {0};
     struct wisp_ids after = {0};
     bool has_memory = true;
     for (unsigned tries = 0; has_memory && tries < ATTACH_TRIES; tries++) {
-        wisp_meter_close(meter);
-        wisp_list_threads(meter->request->target.pid, &before);
+        drop_places(meter, earlier_places);
+        wisp_list_threads(pid, &before);
         WISP_FOR_EACH (tid, &before)
-            has_memory = has_memory && add_places(meter, *tid, causes);
-        if (!wisp_list_threads(meter->request->target.pid, &after) || !has_newcomer(&before, &after))
+            has_memory = has_memory && add_places(meter, pid, *tid, causes);
+        if (!wisp_list_threads(pid, &after) || !has_newcomer(&before, &after))
             break;
     }
     WISP_FREE_VECTOR(&before);
     WISP_FREE_VECTOR(&after);
     return has_memory;
+}
+
+static bool add_target(struct wisp_meter *meter, int *causes)
+{
+    const struct wisp_stat_request *request = meter->request;
+    uint32_t pid = request->target.pid;
+    if (request->tasks.count == 0)
+        return request->target.kind == WISP_TARGET_PROCESS ? attach(meter, pid, causes)
+                                                           : add_places(meter, pid, pid, causes);
+    WISP_FOR_EACH (id, &request->tasks)
+        if (!(request->tasks_are_threads ? add_places(meter, wisp_process_of_thread(*id), *id, causes)
+                                         : attach(meter, *id, causes)))
+            return false;
+    return true;
 }
 
 static bool is_open_anywhere(const struct wisp_meter *meter, size_t event)
@@ -238,7 +262,7 @@ bool wisp_meter_open(struct wisp_meter *meter, struct wisp_error *error)
     if (meter->access->refusal)
         return true;
     bool is_process = request->target.kind == WISP_TARGET_PROCESS;
-    if (!(is_process ? attach(meter, causes) : add_places(meter, request->target.pid, causes)))
+    if (!add_target(meter, causes))
         return wisp_fail_memory(error);
     if (is_process && wisp_process_has_ended(request->target.pid))
         return wisp_fail(error, "process %lu has ended", (unsigned long)request->target.pid);

@@ -19,6 +19,9 @@ struct wisp_stat_request {
     size_t event_count;
     struct wisp_target target;
     enum wisp_split split;
+    struct wisp_ids tasks;    /* if there are any, these processes stand for the target's, which is one of them */
+    bool tasks_are_threads;   /* each without the rest of its process */
+    struct wisp_cpu_set cpus; /* of the whole system, only these; empty for all */
 };
 
 /* Where a count was made. */

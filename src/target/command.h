@@ -12,6 +12,7 @@
 #include "base/error.h"
 
 enum {
+    WISP_EXIT_OWN_FAILURE = 125,
     WISP_EXIT_CANNOT_RUN = 126,
     WISP_EXIT_NOT_FOUND = 127,
     WISP_EXIT_SIGNAL_BASE = 128

@@ -29,3 +29,6 @@ void wisp_supervisor_wait(struct wisp_supervisor *supervisor, uint64_t longest);
 bool wisp_supervisor_is_done(const struct wisp_supervisor *supervisor);
 /* Waits for the command to end, if there is one, and reaps it. */
 void wisp_supervisor_finish(struct wisp_supervisor *supervisor);
+
+/* For people: the command line, "pid 12 (name)" or "all CPUs". */
+void wisp_describe_target(const struct wisp_target *target, char *const *command, char *text, size_t size);

@@ -1,4 +1,6 @@
-#include "cli/supervise.h"
+#include "target/supervise.h"
+
+#include <inttypes.h>
 
 /* How long to go on measuring a command that was told to end. */
 #define GRACE WISP_NS_PER_SECOND
@@ -106,4 +108,19 @@ void wisp_supervisor_finish(struct wisp_supervisor *supervisor)
     while (!wisp_command_has_ended(supervisor->command))
         wisp_supervisor_wait(supervisor, WISP_NS_PER_SECOND);
     wisp_command_reap(supervisor->command);
+}
+
+void wisp_describe_target(const struct wisp_target *target, char *const *command, char *text, size_t size)
+{
+    struct wisp_task_status status = {0};
+    *text = '\0';
+    if (target->kind == WISP_TARGET_SYSTEM) {
+        snprintf(text, size, "all CPUs");
+    } else if (target->kind == WISP_TARGET_PROCESS) {
+        wisp_read_task_status(target->pid, target->pid, &status);
+        snprintf(text, size, "pid %" PRIu32 " (%s)", target->pid, status.name);
+    } else {
+        for (char *const *word = command; *word && strlen(text) + 1 < size; word++)
+            snprintf(text + strlen(text), size - strlen(text), "%s%s", word == command ? "" : " ", *word);
+    }
 }
