@@ -1,7 +1,7 @@
 """What `./dev test` runs once the packages are there: builds, linters, unit tests and pytest, under one tally.
 
 A build or a linter counts as one test. Each cmocka case and each pytest case counts as one. The whole run has two
-lanes side by side, as the lab keeps only one core busy.
+lanes side by side, as a test keeps only one core busy.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,10 @@ SANITIZED = Path("build/sanitize")
 QUICK_LINTERS = ("clang-format", "shellcheck", "black", "flake8", "mypy")
 CROSS_TARGETS = ("armv5", "armv7", "arm64", "x86_64")
 FOREIGN_EMULATORS = {"i386": "qemu-i386", "riscv64": "qemu-riscv64", "mips": "qemu-mips", "armel": "qemu-arm"}
+
+LANES = 2
+# The other modules of the lab share their guests, and so run in one process.
+LAB_MODULES_WITH_OWN_BOOTS = ("test_counting", "test_oprofilefs")
 
 # Only a hang takes this long.
 UNIT_TIMEOUT = 300
@@ -152,32 +157,55 @@ def run_quick(tally: Tally) -> None:
         run_pytest(tally, PLAIN, "tests", "-m", "not slow")
 
 
-def run_emulated() -> Tally:
-    tally = Tally()
+def run_builds_for_boards(tally: Tally) -> None:
     if can_cross_build(tally):
         for target in CROSS_TARGETS:
             tally.step(f"build build/target/{target}", "./dev", "cross", target, "-DWISPROF_WERROR=ON")
+
+
+def run_foreign_and_project(tally: Tally) -> None:
+    if any(Path("build/target").glob("*/wisprof")):
         run_foreign(tally)
-    run_pytest(tally, PLAIN, "tests/lab", "tests/project")
-    return tally
+    run_pytest(tally, PLAIN, "tests/project")
 
 
-def run_native() -> Tally:
-    tally = Tally()
+def run_native(tally: Tally) -> None:
     run_unit_tests(tally, PLAIN)
-    lint(tally, *QUICK_LINTERS, "clang-tidy")
-    run_pytest(tally, PLAIN, "tests", "--ignore=tests/lab", "--ignore=tests/project")
+    run_pytest(tally, PLAIN, "tests/e2e")
+
+
+def run_sanitized(tally: Tally) -> None:
     if build(tally, SANITIZED, "clang", "-DWISPROF_SANITIZE=ON"):
         run_unit_tests(tally, SANITIZED)
         run_pytest(tally, SANITIZED, "tests", "-m", "sanitize and not slow")
-    return tally
+
+
+def run_jobs(tally: Tally, *jobs: Callable[[Tally], object]) -> None:
+    """In their order, a few at a time."""
+    tallies = [Tally() for _ in jobs]
+    with ThreadPoolExecutor(LANES) as lanes:
+        for lane in [lanes.submit(job, own) for job, own in zip(jobs, tallies)]:
+            lane.result()
+    for own in tallies:
+        tally.add(own)
 
 
 def run_all(tally: Tally) -> None:
-    if build(tally, PLAIN, "gcc"):
-        with ThreadPoolExecutor() as lanes:
-            for lane in [lanes.submit(run_emulated), lanes.submit(run_native)]:
-                tally.add(lane.result())
+    if not build(tally, PLAIN, "gcc"):
+        return
+    run_jobs(tally, run_builds_for_boards, lambda own: lint(own, *QUICK_LINTERS))
+    lab = sorted(Path("tests/lab").glob("test_*.py"))
+    apart = [str(path) for path in lab if path.stem in LAB_MODULES_WITH_OWN_BOOTS]
+    sharing = [str(path) for path in lab if str(path) not in apart]
+    run_jobs(
+        tally,
+        lambda own: run_pytest(own, PLAIN, *sharing),
+        run_native,
+        lambda own: run_pytest(own, PLAIN, *apart),
+        run_sanitized,
+        run_foreign_and_project,
+        lambda own: lint(own, "clang-tidy"),
+    )
 
 
 def main() -> int:

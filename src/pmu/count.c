@@ -106,6 +106,10 @@ static enum wisp_doubt doubt_hardware(const struct wisp_event *event, const stru
     enum wisp_doubt dead = is_cycles ? WISP_DOUBT_CYCLES_DEAD : WISP_DOUBT_EVENTS_DEAD;
     if (liveness == WISP_GARBAGE || proof.cycle_counter == WISP_GARBAGE)
         return WISP_DOUBT_GARBAGE;
+    /* A driver that takes a dead counter's 0 for a wrap adds a whole period, now and then. */
+    bool must_stay_at_0 = liveness == WISP_DEAD && (is_own_witness(event) || proof.cycle_counter == WISP_DEAD);
+    if (observation->reading.count > 0 && must_stay_at_0)
+        return WISP_DOUBT_GARBAGE;
     if (observation->reading.count > 0)
         return liveness == WISP_PARTLY_ALIVE ? WISP_DOUBT_SOME_CPUS_DEAD : WISP_NO_DOUBT;
     if (liveness == WISP_DEAD || liveness == WISP_PARTLY_ALIVE || (observation->ran_user_code && is_own_witness(event)))

@@ -48,8 +48,10 @@ static const struct {
                                "the counter reads 0, and neither instructions nor branches can be counted to check "
                                "that, so it may be gated: " WHY_GATED,
                                NULL, NULL},
-    [WISP_DOUBT_GARBAGE] = {WISP_COUNTERS_GATED, "the counters read more than any CPU could count", NULL,
-                            "use real hardware, and a kernel whose PMU driver is the one for this core"},
+    [WISP_DOUBT_GARBAGE] =
+        {WISP_COUNTERS_GATED,
+         "the counters read nonsense: more than any CPU could count, or 0 for known work and then more", NULL,
+         "use real hardware, and a kernel whose PMU driver is the one for this core"},
 };
 
 enum wisp_finding_id wisp_doubt_id(enum wisp_doubt doubt)

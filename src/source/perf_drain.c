@@ -50,8 +50,11 @@ static void fill_gap_early(struct wisp_drain *drain, struct wisp_bytes sample)
 
 static void read_rings(struct wisp_drain *drain, struct wisp_buffer *round)
 {
-    WISP_FOR_EACH (ring, drain->rings)
+    WISP_FOR_EACH (ring, drain->rings) {
         fill_gap_early(drain, wisp_ring_read(ring, drain->layout, round));
+        if (ring->brought_exec && drain->on_exec)
+            drain->on_exec(drain->context);
+    }
 }
 
 static void queue_round(struct wisp_drain *drain, struct wisp_buffer *round)

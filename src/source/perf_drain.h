@@ -28,6 +28,7 @@ struct wisp_drain {
     atomic_uint longest_delay_ms;
     /* If set, the drain's thread calls it each time that the backlog grows to WISP_OVERLOADED_BACKLOG_PERCENT. */
     void (*on_backlog)(void *context);
+    void (*on_exec)(void *context); /* likewise, when a program starts */
     void *context;
     bool has_backlog;
     struct wisp_tried_gap tried_gaps[WISP_TRIED_GAPS];

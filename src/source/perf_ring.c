@@ -143,6 +143,7 @@ struct wisp_bytes wisp_ring_read(struct wisp_ring *ring, const struct wisp_perf_
     atomic_thread_fence(memory_order_acquire);
     uint32_t tail = (uint32_t)control->data_tail;
     uint32_t waiting = (uint32_t)head - tail;
+    ring->brought_exec = false;
     if (waiting == 0)
         return (struct wisp_bytes){0};
 
@@ -164,6 +165,7 @@ struct wisp_bytes wisp_ring_read(struct wisp_ring *ring, const struct wisp_perf_
             if (bytes)
                 copy_out(ring, tail + done, bytes, header.size);
         }
+        ring->brought_exec |= header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC);
         largest = WISP_MAX(largest, header.size);
         done += header.size;
     }

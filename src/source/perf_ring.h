@@ -16,6 +16,7 @@ struct wisp_ring {
     size_t size;
     bool was_offline;   /* when the ring was made */
     bool may_hide_loss; /* it was full, and the kernel says what it dropped only with the next record */
+    bool brought_exec;  /* in the latest read */
 };
 
 struct wisp_rings {

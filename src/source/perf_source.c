@@ -27,6 +27,7 @@ struct perf_source {
     struct wisp_drain drain;
     pthread_mutex_t engaging; /* for all that changes the events, so that nothing is enabled after the stop */
     atomic_bool stopped;
+    atomic_bool takes_short_copies;
     atomic_uint latest_overload;
     atomic_uint has_braked; /* and the gearbox does not know yet. RISC-V cannot exchange a byte */
 
@@ -59,6 +60,7 @@ static void engage(struct perf_source *perf, unsigned gear)
     if (!perf->stopped) {
         wisp_perf_events_engage(&perf->events, gear);
         wisp_polling_enable(&perf->polling, gear != WISP_NO_GEAR);
+        perf->takes_short_copies = gear != WISP_FIRST_GEAR && gear < WISP_MAX_GEARS;
     }
     perf->stopped = perf->stopped || gear == WISP_NO_GEAR;
     pthread_mutex_unlock(&perf->engaging);
@@ -79,11 +81,20 @@ static void brake(void *context)
     perf->has_braked = true;
 }
 
+/* A new program may need longer copies, long before a recorder that lags comes to its exec. */
+static void lengthen_copies(void *context)
+{
+    struct perf_source *perf = context;
+    if (perf->takes_short_copies)
+        engage(perf, WISP_FIRST_GEAR);
+}
+
 static bool start(struct wisp_source *source, const struct wisp_raw_sink *sink, struct wisp_error *error)
 {
     struct perf_source *perf = perf_source_of(source);
     const struct wisp_target *target = &perf->plan.sampling->target;
     perf->drain.on_backlog = perf->plan.has_economy_gear ? brake : NULL;
+    perf->drain.on_exec = lengthen_copies;
     perf->drain.context = perf;
     if (!wisp_drain_start(&perf->drain))
         return wisp_fail_errno(error, "cannot start a thread");
@@ -96,7 +107,7 @@ static bool start(struct wisp_source *source, const struct wisp_raw_sink *sink, 
     return true;
 }
 
-/* At once, since the recorder is about to stall on the new program's code. */
+/* The gearbox starts afresh, and keeps the gear that the drain has engaged. */
 static void note_exec(struct perf_source *perf)
 {
     wisp_gearbox_note_exec(&perf->gearbox);

@@ -31,7 +31,8 @@ static void plan_next_look(struct wisp_perf_watch *watch, uint64_t now)
     bool is_needed = is_whole_system(watch);
     for (size_t i = 0; i < sampling->event_count; i++)
         is_needed = is_needed || is_watched(watch, &sampling->events[i]);
-    uint64_t interval = WISP_MAX(is_whole_system(watch) ? WHOLE_SYSTEM_LOOK_INTERVAL : LOOK_INTERVAL,
+    bool is_at_ease = is_whole_system(watch) && watch->rounds_to_wait == 0;
+    uint64_t interval = WISP_MAX(is_at_ease ? WHOLE_SYSTEM_LOOK_INTERVAL : LOOK_INTERVAL,
                                  watch->events->open.count * LOOK_INTERVAL_FOR_EACH_EVENT);
     watch->next_look = is_needed ? now + interval : UINT64_MAX;
 }

@@ -58,8 +58,9 @@ def processes(recording):
 
 def test_counters_give_true_shares_chains_and_weights_of_the_command_alone(counters):
     rival = int(counters.run("cp phases rival; " + IN_BACKGROUND.format("./rival 100000")).stdout)
-    rounds = 10
-    recording = counters.record(f"{DRIVER} -F 1777 -e cycles:u,instructions:u -- ./phases {rounds}")
+    rounds = 20
+    # The emulator notices an overflow of instructions only at the next interrupt, so cycles must overflow more often.
+    recording = counters.record(f"{DRIVER} -c 1530000 -e cycles:u,instructions:u -- ./phases {rounds}")
     counters.run(f"kill {rival}")
     assert (recording.summary["source"], recording.summary["event"]) == ("oprofilefs", "cycles:u")
     assert processes(recording) == {"phases"}

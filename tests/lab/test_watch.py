@@ -28,7 +28,7 @@ def breakable(arm64):
     arm64.run(RESTORE)
 
 
-@pytest.mark.parametrize("flags", ["", "-e cycles:u -c 2000000", "-a"])
+@pytest.mark.parametrize("flags", ["", "-e cycles:u -c 2000000", "-a --stacks none"])
 def test_clock_takes_over_when_the_interrupt_dies_and_the_shares_stay_true(breakable, flags):
     recording = breakable.record(f"{flags} -- ./phases 90 '{SILENCE}'")
     before, after = recording.summary["sources"]
@@ -65,14 +65,14 @@ def test_counter_with_a_wrong_interrupt_is_polled(board, user, flags):
     station = with_phases(board("arm64-virt", "wrong-irq"))
     station.run("echo 2 >/proc/sys/kernel/perf_event_paranoid")
     rounds = 40
-    recording = station.record(f"-e instructions {flags} -- ./phases {rounds}", user=user)
+    recording = station.record(f"-e instructions,instructions:u {flags} -- ./phases {rounds}", user=user)
     assert (recording.summary["source"], recording.summary["event"]) == ("pmu-polled", "instructions")
     assert "pmu-no-interrupt" in recording.findings
     assert recording.summary["whole_stacks"] > 0.9 * recording.summary["samples"]
-    instructions_a_step = assert_true_shares(recording) / (10 * rounds * 2**18)
-    assert round(instructions_a_step) in (3, 4) and instructions_a_step == pytest.approx(
-        round(instructions_a_step), rel=0.05
-    )
+    assert_true_shares(recording)
+    # The kernel's instructions include those that take the samples, and a whole CPU's also those of the recorder.
+    counted = assert_true_shares(recording, "-e", "instructions:u") / (3 * 10 * rounds * 2**18)
+    assert 0.95 < counted < (1.05 if user else 1.15)
 
 
 def test_polling_of_whole_cpus_leaves_out_other_programs(board):

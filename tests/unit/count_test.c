@@ -36,6 +36,9 @@ TEST(a_zero_is_a_value_only_beside_a_live_witness)
     assert_int_equal(doubt_of("r57", 0, (struct wisp_proof){WISP_ALIVE, WISP_UNPROVEN}), WISP_DOUBT_NO_WITNESS);
     assert_int_equal(doubt_of("cycles", 0, (struct wisp_proof){WISP_DEAD, WISP_DEAD}), WISP_DOUBT_CYCLES_DEAD);
     assert_int_equal(doubt_of("r57", 5, (struct wisp_proof){WISP_GARBAGE, WISP_DEAD}), WISP_DOUBT_GARBAGE);
+    assert_int_equal(doubt_of("instructions", INT32_MAX, gated), WISP_DOUBT_GARBAGE);
+    assert_int_equal(doubt_of("cycles", INT32_MAX, (struct wisp_proof){WISP_DEAD, WISP_DEAD}), WISP_DOUBT_GARBAGE);
+    assert_int_equal(doubt_of("r57", INT32_MAX, (struct wisp_proof){WISP_DEAD, WISP_DEAD}), WISP_DOUBT_GARBAGE);
 
     const struct wisp_proof one_cpu_gated = {WISP_ALIVE, WISP_PARTLY_ALIVE};
     assert_int_equal(doubt_of("r57", 0, one_cpu_gated), WISP_DOUBT_EVENTS_DEAD);
