@@ -6,11 +6,13 @@ struct sum {
     uint32_t source, thread, cpu, stack, extra;
     struct wisp_amount amount;
     double squared_weights;
+    uint32_t cell; /* of the profile, once a segment's sum is translated */
 };
 
 struct sums {
     WISP_VECTOR(struct sum) all;
     struct wisp_map contexts, by_stack;
+    uint32_t latest; /* the one that was last added to */
 };
 
 /* The profile's index for each id of the segment, plus one; 0 until it is needed. */
@@ -29,6 +31,7 @@ struct loader {
     struct wisp_map loose_frames; /* (offset, the segment's image and flags) to the profile's frame, plus one */
     struct sums of_profile;       /* `extra` is the reach */
     WISP_VECTOR(uint32_t) path;
+    size_t placed_moments; /* for the rest, `cell` is twice the index of a sum, plus one if that is revised */
 };
 
 static bool add_to_sums(struct sums *sums, const struct sum *added)
@@ -42,6 +45,7 @@ static bool add_to_sums(struct sums *sums, const struct sum *added)
     }
     uint64_t stack_and_extra = (uint64_t)added->extra << 32 | added->stack;
     uint32_t number = wisp_map_get(&sums->by_stack, stack_and_extra, context);
+    sums->latest = number ? number - 1 : (uint32_t)sums->all.count;
     if (!number)
         return WISP_PUSH(&sums->all, *added) &&
                wisp_map_put(&sums->by_stack, stack_and_extra, context, (uint32_t)sums->all.count);
@@ -187,6 +191,23 @@ static bool add_revised(struct loader *loader, struct sum *sum, const struct wis
     return had_memory && add_to_sums(&loader->revised, sum);
 }
 
+static bool keep_moment(struct loader *loader, const struct wisp_sample *sample, uint64_t time, bool is_revised)
+{
+    uint32_t sum = is_revised ? 2 * loader->revised.latest + 1 : 2 * loader->of_segment.latest;
+    struct wisp_moment moment = {time, {sample->count, sample->weight}, sum, sample->state};
+    return !loader->options->keeps_moments || WISP_PUSH(&loader->tables.profile->moments, moment);
+}
+
+/* Once the segment's sums are translated. */
+static void place_moments(struct loader *loader)
+{
+    struct wisp_profile *profile = loader->tables.profile;
+    for (; loader->placed_moments < profile->moments.count; loader->placed_moments++) {
+        uint32_t *cell = &profile->moments.items[loader->placed_moments].cell;
+        *cell = (*cell % 2 ? &loader->revised : &loader->of_segment)->all.items[*cell / 2].cell;
+    }
+}
+
 static bool take_sample(void *context, const struct wisp_segment *segment, const struct wisp_sample *sample)
 {
     struct loader *loader = context;
@@ -199,14 +220,14 @@ static bool take_sample(void *context, const struct wisp_segment *segment, const
     }
     loader->segment = segment;
     double squared_weights = (double)sample->weight * (double)sample->weight / (double)WISP_MAX(sample->count, 1);
-    struct sum sum = {sample->source, sample->thread, sample->cpu,
-                      sample->stack,  sample->join,   {sample->count, sample->weight},
-                      squared_weights};
+    struct sum sum = {sample->source,  sample->thread, sample->cpu,
+                      sample->stack,   sample->join,   {sample->count, sample->weight},
+                      squared_weights, WISP_NONE};
     const struct wisp_reviser *reviser = loader->options->reviser;
     struct wisp_loose_stack loose;
     bool is_revised = reviser && reviser->find_stack(reviser->context, segment, sample, &loose);
-    return (is_revised ? add_revised(loader, &sum, &loose) : add_to_sums(&loader->of_segment, &sum)) ||
-           wisp_fail_memory(loader->error);
+    bool had_memory = is_revised ? add_revised(loader, &sum, &loose) : add_to_sums(&loader->of_segment, &sum);
+    return (had_memory && keep_moment(loader, sample, time, is_revised)) || wisp_fail_memory(loader->error);
 }
 
 static struct sum with_translated_stack(struct loader *loader, struct sum sum)
@@ -253,11 +274,17 @@ static bool translate_segment(struct loader *loader, const struct wisp_segment *
             had_memory = sources[id] != WISP_NONE;
         }
     }
-    for (size_t i = 0; had_memory && i < loader->of_segment.all.count; i++)
+    for (size_t i = 0; had_memory && i < loader->of_segment.all.count; i++) {
         had_memory =
             translate_sum(loader, with_translated_stack(loader, loader->of_segment.all.items[i]), sources, threads);
-    for (size_t i = 0; had_memory && i < loader->revised.all.count; i++)
+        loader->of_segment.all.items[i].cell = loader->of_profile.latest;
+    }
+    for (size_t i = 0; had_memory && i < loader->revised.all.count; i++) {
         had_memory = translate_sum(loader, loader->revised.all.items[i], sources, threads);
+        loader->revised.all.items[i].cell = loader->of_profile.latest;
+    }
+    if (had_memory)
+        place_moments(loader);
     loader->known = (struct translation){0};
     return had_memory;
 }
@@ -340,5 +367,6 @@ void wisp_profile_free(struct wisp_profile *profile)
     WISP_FREE_VECTOR(&profile->frames);
     WISP_FREE_VECTOR(&profile->stacks);
     WISP_FREE_VECTOR(&profile->cells);
+    WISP_FREE_VECTOR(&profile->moments);
     wisp_interner_free(&profile->strings);
 }

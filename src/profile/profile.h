@@ -82,6 +82,14 @@ struct wisp_cell {
     double squared_weights; /* summed over its samples; they say how noisy the weight is */
 };
 
+/* One sample, for views that need time. */
+struct wisp_moment {
+    uint64_t time; /* 0 if it has none */
+    struct wisp_amount amount;
+    uint32_t cell;
+    enum wisp_state state;
+};
+
 struct wisp_profile {
     struct wisp_overview overview;
     WISP_VECTOR(struct wisp_profile_event) events;
@@ -93,6 +101,7 @@ struct wisp_profile {
     WISP_VECTOR(struct wisp_profile_frame) frames;
     WISP_VECTOR(struct wisp_profile_stack) stacks;
     WISP_VECTOR(struct wisp_cell) cells;
+    WISP_VECTOR(struct wisp_moment) moments; /* as recorded; empty unless they were asked for */
     uint64_t duration;
     uint64_t lost, throttled;
     uint64_t samples_out_of_range;
@@ -105,6 +114,7 @@ struct wisp_load_options {
     const struct wisp_reviser *reviser; /* may be NULL */
     bool no_inline;     /* inlined code counts for the function that holds it, at the line of the call */
     bool no_debug_info; /* saves the time, for a view that shows neither lines nor inlined calls */
+    bool keeps_moments;
 };
 
 /* Reads a .wisp recording into a zeroed profile. Free it even after a failure. */
