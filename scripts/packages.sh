@@ -5,6 +5,7 @@
 BUILD_PACKAGES=(gcc libc6-dev cmake:cmake ninja-build:ninja libiberty-dev zlib1g-dev)
 LINT_PACKAGES=(git:git g++ libcmocka-dev clang-format clang-tidy shellcheck black flake8 mypy)
 TEST_PACKAGES=(clang libclang-rt-dev binutils python3 python3-pytest nodejs:node pkg-config:pkg-config groff-base:groff)
+TEST_PACKAGES+=(python3-pyte)
 LAB_PACKAGES=(qemu-system-arm qemu-user device-tree-compiler cpio debian-archive-keyring xz-utils clang make
     libc6-dev-{arm64,armhf,armel}-cross)
 BENCH_PACKAGES=(python3 g++ nodejs:node linux-perf:perf)

@@ -12,6 +12,7 @@ static const struct {
 } commands[] = {
     {"record", wisp_record_command, "profile a command, a process or the whole system"},
     {"report", wisp_report_command, "show where the time went"},
+    {"top", wisp_top_command, "show the hottest functions live"},
     {"diff", wisp_diff_command, "compare two recordings, or two folders of repeated runs"},
     {"doctor", wisp_doctor_command, "find out what this machine can sample, and how to mend the rest"},
     {"stat", wisp_stat_command, "count events, such as cycles and cache misses"},

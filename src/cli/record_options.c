@@ -135,6 +135,25 @@ static bool take(void *context, const struct wisp_argument *argument, struct wis
     }
 }
 
+bool wisp_take_record_option(struct wisp_record_options *options, const struct wisp_argument *argument,
+                             struct wisp_error *error)
+{
+    struct wisp_argument own = *argument;
+    for (const struct wisp_option *option = record_options; own.id != WISP_OPERAND && option->name; option++)
+        if (strcmp(option->name, argument->option->name) == 0)
+            own.id = option->id;
+    return take(options, &own, error);
+}
+
+void wisp_complete_record_request(struct wisp_record_options *options)
+{
+    struct wisp_sampling *sampling = &options->request.sampling;
+    if (!sampling->period && !sampling->frequency)
+        sampling->frequency = DEFAULT_FREQUENCY;
+    wisp_describe_target(&sampling->target, options->command, options->target_text, sizeof(options->target_text));
+    options->request.target_text = options->target_text;
+}
+
 static bool complete(struct wisp_record_options *options, struct wisp_error *error)
 {
     struct wisp_sampling *sampling = &options->request.sampling;
@@ -144,10 +163,7 @@ static bool complete(struct wisp_record_options *options, struct wisp_error *err
         return wisp_fail(error, "-F and -c both set the rate; give one of them");
     if (strcmp(options->output_path, "-") == 0 && isatty(STDOUT_FILENO))
         return wisp_fail(error, "a recording is no text for a terminal; send -o - to a file or a pipe");
-    if (!sampling->period && !sampling->frequency)
-        sampling->frequency = DEFAULT_FREQUENCY;
-    wisp_describe_target(&sampling->target, options->command, options->target_text, sizeof(options->target_text));
-    options->request.target_text = options->target_text;
+    wisp_complete_record_request(options);
     return true;
 }
 

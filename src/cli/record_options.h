@@ -15,3 +15,9 @@ struct wisp_record_options {
 
 /* Prints the help or an error itself. */
 enum wisp_parse_result wisp_parse_record_options(char *const *arguments, struct wisp_record_options *options);
+
+/* For another command that records: takes its operand, or an option that has the name of one of record's. */
+bool wisp_take_record_option(struct wisp_record_options *options, const struct wisp_argument *argument,
+                             struct wisp_error *error);
+/* After the last of those: fills in the defaults. */
+void wisp_complete_record_request(struct wisp_record_options *options);

@@ -85,6 +85,11 @@ void wisp_live_set_property(struct wisp_live *live, const char *key, const char 
     live->property = (struct wisp_label){key, value};
 }
 
+const struct wisp_sampling *wisp_live_sampling(const struct wisp_live *live)
+{
+    return &live->request.sampling;
+}
+
 static void describe_number(struct wisp_writer *writer, const char *key, uint64_t number)
 {
     char text[sizeof("18446744073709551615")];

@@ -31,6 +31,8 @@ struct wisp_live;
 
 /* Does all that can be refused, so that no file need be made for a run that cannot be. NULL on failure. */
 struct wisp_live *wisp_live_open(const struct wisp_live_request *request, struct wisp_error *error);
+/* As the ladder has settled it. */
+const struct wisp_sampling *wisp_live_sampling(const struct wisp_live *live);
 /* Before the start: what the choice of the source has found. */
 const struct wisp_findings *wisp_live_early_findings(const struct wisp_live *live);
 /* Before the start: one more property for the recording. The strings must last until then. */

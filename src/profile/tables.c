@@ -1,6 +1,5 @@
 #include "profile/tables.h"
 
-#include <inttypes.h>
 #include <limits.h>
 
 #include "base/text.h"
@@ -95,11 +94,7 @@ static const char *readable_name(struct wisp_tables *tables, const struct wisp_p
         return keep_text(tables, demangled ? demangled : function->name);
     }
     char name[NAME_MAX + sizeof("+0xffffffffffffffff")];
-    if (function)
-        snprintf(name, sizeof(name), "%.255s+0x%" PRIx64, image->name,
-                 wisp_image_entry_address(&image->entry, function->start));
-    else
-        snprintf(name, sizeof(name), image->name[0] == '[' ? "%.255s" : "[%.255s]", image->name);
+    wisp_name_by_address(name, sizeof(name), &image->entry, function);
     return keep_text(tables, name);
 }
 

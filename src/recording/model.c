@@ -1,5 +1,7 @@
 #include "recording/model.h"
 
+#include <inttypes.h>
+
 #include <string.h>
 
 #include "base/text.h"
@@ -17,4 +19,14 @@ uint64_t wisp_image_entry_address(const struct wisp_image_entry *image, uint64_t
             return range->address + (offset - range->offset);
     }
     return offset;
+}
+
+void wisp_name_by_address(char *name, size_t size, const struct wisp_image_entry *image,
+                          const struct wisp_function_entry *function)
+{
+    const char *image_name = wisp_base_name(image->path);
+    if (function)
+        snprintf(name, size, "%.255s+0x%" PRIx64, image_name, wisp_image_entry_address(image, function->start));
+    else
+        snprintf(name, size, image_name[0] == '[' ? "%.255s" : "[%.255s]", image_name);
 }

@@ -197,3 +197,6 @@ struct wisp_progress {
 bool wisp_names_generated_code(const char *path);
 /* The link-time address of an offset in an image; the offset itself where the image does not say. */
 uint64_t wisp_image_entry_address(const struct wisp_image_entry *image, uint64_t offset);
+/* What to call a function that has no name. `function` is NULL if not even its start is known. */
+void wisp_name_by_address(char *name, size_t size, const struct wisp_image_entry *image,
+                          const struct wisp_function_entry *function);
