@@ -31,11 +31,13 @@ static bool add_row(struct tally *tally, const struct wisp_compare_key *key)
 }
 
 /* Its index plus one; 0 when out of memory. */
-static uint32_t find_row(struct tally *tally, const struct wisp_profile *profile, uint32_t frame)
+static uint32_t find_row(struct tally *tally, const struct wisp_profile *profile, uint32_t frame, enum wisp_side side)
 {
     struct wisp_comparison *comparison = tally->comparison;
     struct wisp_compare_key key;
-    if (!wisp_matcher_key(&comparison->matcher, profile, frame, comparison->by, &key))
+    struct wisp_matcher *matcher = &comparison->matcher;
+    if (!(comparison->by == WISP_COMPARE_LINES ? wisp_matcher_line_key(matcher, profile, frame, side, &key)
+                                               : wisp_matcher_key(matcher, profile, frame, comparison->by, &key)))
         return 0;
     uint32_t number = wisp_intern(&tally->keys, &key, sizeof(key));
     return number <= comparison->rows.count || add_row(tally, &key) ? number : 0;
@@ -47,7 +49,7 @@ static void add_cell(struct wisp_mass *mass, const struct wisp_cell *cell)
     mass->squares += cell->squared_weights;
 }
 
-static bool tally_run(struct tally *tally, const struct wisp_selection *selection, size_t run)
+static bool tally_run(struct tally *tally, const struct wisp_selection *selection, enum wisp_side side, size_t run)
 {
     const struct wisp_profile *profile = selection->profile;
     WISP_SCOPED_MEMORY uint32_t *row_numbers = calloc(profile->frames.count + 1, sizeof(uint32_t));
@@ -59,7 +61,7 @@ static bool tally_run(struct tally *tally, const struct wisp_selection *selectio
              stack = tally->comparison->is_inclusive ? profile->stacks.items[stack].parent : WISP_NONE) {
             uint32_t frame = profile->stacks.items[stack].frame;
             if (!row_numbers[frame])
-                row_numbers[frame] = find_row(tally, profile, frame);
+                row_numbers[frame] = find_row(tally, profile, frame, side);
             if (!row_numbers[frame])
                 return false;
             size_t row = row_numbers[frame] - 1;
@@ -77,7 +79,7 @@ static bool tally_all(struct tally *tally)
     size_t number = 0;
     for (unsigned side = 0; side < WISP_SIDE_COUNT; side++) {
         WISP_FOR_EACH (run, &comparison->sides[side]) {
-            if (!tally_run(tally, run->selection, number))
+            if (!tally_run(tally, run->selection, side, number))
                 return false;
             double weight = 0;
             for (size_t row = 0; row < comparison->rows.count; row++)
@@ -168,6 +170,7 @@ static int order_rows(const struct wisp_compared_row *a, const struct wisp_compa
     order = order ? order : WISP_COMPARE(fabs(change_of_b), fabs(change_of_a));
     order = order ? order : WISP_COMPARE(b->share.value[WISP_NEW], a->share.value[WISP_NEW]);
     order = order ? order : compare_texts(a->key.function, b->key.function);
+    order = order ? order : WISP_COMPARE(wisp_latest_line(&a->key), wisp_latest_line(&b->key));
     return order ? order : compare_texts(a->key.image, b->key.image);
 }
 
@@ -190,6 +193,10 @@ bool wisp_compare(struct wisp_comparison *comparison, struct wisp_error *error)
     const struct wisp_runs *sides = comparison->sides;
     if (!wisp_check_comparable(sides, error))
         return false;
+    if (!wisp_matcher_learn(&comparison->matcher, sides))
+        return wisp_fail_memory(error);
+    if (comparison->by == WISP_COMPARE_LINES && !wisp_matcher_learn_lines(&comparison->matcher, sides, error))
+        return false;
     const struct wisp_selection *first = sides[WISP_OLD].items[0].selection;
     comparison->event = &first->profile->events.items[first->event];
     if (comparison->basis == WISP_BASIS_AUTO) {
@@ -199,7 +206,7 @@ bool wisp_compare(struct wisp_comparison *comparison, struct wisp_error *error)
 
     struct tally tally = {.comparison = comparison, .run_count = sides[WISP_OLD].count + sides[WISP_NEW].count};
     tally.wholes = calloc(tally.run_count, sizeof(*tally.wholes));
-    bool had_memory = tally.wholes && wisp_matcher_learn(&comparison->matcher, sides) && tally_all(&tally);
+    bool had_memory = tally.wholes && tally_all(&tally);
     if (had_memory) {
         judge(&tally);
         WISP_SORT(&comparison->rows, comparison->basis == WISP_BASIS_TIME ? order_by_time : order_by_share);

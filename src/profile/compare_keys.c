@@ -4,7 +4,6 @@
 #include <limits.h>
 
 #include "base/text.h"
-#include "profile/compare_noise.h"
 
 #define RUST_HASH_PREFIX "::h"
 
@@ -15,6 +14,7 @@ enum {
 
 const char *const wisp_compared_by_names[WISP_COMPARED_BY_COUNT + 1] = {
     [WISP_COMPARE_FUNCTIONS] = "function",
+    [WISP_COMPARE_LINES] = "line",
     [WISP_COMPARE_IMAGES] = "image",
 };
 
@@ -24,6 +24,8 @@ struct wisp_matched_image {
     const struct wisp_image_entry *first_build;
     bool is_in[WISP_SIDE_COUNT];
     bool is_program, was_rebuilt;
+    bool has_lines;                /* in some run */
+    const char *run_without_lines; /* the path of one, or NULL */
     size_t function_count;
     struct wisp_matched_image *successor; /* the new file that an old one became */
     bool is_successor;
@@ -89,13 +91,17 @@ static bool is_program(const struct wisp_profile *profile, const char *name)
     return false;
 }
 
-static bool learn_images(struct wisp_matcher *matcher, const struct wisp_profile *profile, unsigned side)
+static bool learn_images(struct wisp_matcher *matcher, const struct wisp_compared_run *run, unsigned side)
 {
+    const struct wisp_profile *profile = run->selection->profile;
     WISP_FOR_EACH (image, &profile->images) {
         struct wisp_matched_image *matched = find_image(matcher, image);
         if (!matched)
             return false;
         matched->is_in[side] = true;
+        matched->has_lines = matched->has_lines || image->files.lines;
+        if (!image->files.lines)
+            matched->run_without_lines = run->path;
         matched->was_rebuilt = matched->was_rebuilt || !is_same_build(matched->first_build, &image->entry);
         matched->is_program = matched->is_program || is_program(profile, image->name);
     }
@@ -108,8 +114,9 @@ static bool is_only_in(const struct wisp_matched_image *image, unsigned side)
 }
 
 /* Notes the named functions of the files that only one side has. */
-static bool learn_functions(struct wisp_matcher *matcher, const struct wisp_profile *profile, unsigned side)
+static bool learn_functions(struct wisp_matcher *matcher, const struct wisp_compared_run *run, unsigned side)
 {
+    const struct wisp_profile *profile = run->selection->profile;
     WISP_FOR_EACH (function, &profile->functions) {
         if (function->image == WISP_NONE || !function->has_symbol)
             continue;
@@ -187,17 +194,20 @@ static void find_successor(struct wisp_matcher *matcher, struct wisp_matched_ima
     struct wisp_matched_image *after = before->successor;
     if (after) {
         after->is_successor = true;
+        after->has_lines = after->has_lines || before->has_lines;
+        if (before->run_without_lines)
+            after->run_without_lines = before->run_without_lines;
         after->was_rebuilt =
             after->was_rebuilt || before->was_rebuilt || !is_same_build(before->first_build, after->first_build);
     }
 }
 
 static bool learn_from_all(struct wisp_matcher *matcher, const struct wisp_runs *sides,
-                           bool (*learn)(struct wisp_matcher *, const struct wisp_profile *, unsigned))
+                           bool (*learn)(struct wisp_matcher *, const struct wisp_compared_run *, unsigned))
 {
     for (unsigned side = 0; side < WISP_SIDE_COUNT; side++)
         WISP_FOR_EACH (run, &sides[side])
-            if (!learn(matcher, run->selection->profile, side))
+            if (!learn(matcher, run, side))
                 return false;
     return true;
 }
@@ -242,14 +252,101 @@ bool wisp_matcher_key(struct wisp_matcher *matcher, const struct wisp_profile *p
         if (!image)
             return false;
         image = image->successor ? image->successor : image;
+        if (image->run_without_lines) /* inlined calls must count alike in all runs */
+            function = &profile->functions.items[profile->frames.items[wisp_real_frame(profile, frame)].function];
         key->image = image->name;
         key->function = has_function ? name_in_image(matcher, function, own->name, image) : NULL;
     }
     return key->image && (key->function || !has_function);
 }
 
+/* Fills in the key but for its lines. The place's function is 0 if the line is unknown or cannot have moved. */
+static bool locate_line(struct wisp_matcher *matcher, const struct wisp_profile *profile, uint32_t frame,
+                        struct wisp_compare_key *key, struct wisp_line_place *place)
+{
+    if (!wisp_matcher_key(matcher, profile, frame, WISP_COMPARE_FUNCTIONS, key))
+        return false;
+    const struct wisp_profile_line *line = &profile->lines.items[profile->frames.items[frame].line];
+    uint32_t image_number = wisp_map_get(&matcher->image_numbers, (uintptr_t)key->image, 0);
+    if (!line->file || !line->number || !image_number)
+        return true;
+    place->number = line->number;
+    key->file = wisp_intern_text(&matcher->strings, wisp_base_name(line->file));
+    if (!key->file || !matcher->images.items[image_number - 1].was_rebuilt)
+        return key->file != NULL;
+    place->function = wisp_intern(&matcher->line_owners, key, sizeof(*key));
+    return place->function != 0;
+}
+
+static bool count_lines(struct wisp_matcher *matcher, const struct wisp_selection *selection, unsigned side)
+{
+    const struct wisp_profile *profile = selection->profile;
+    WISP_SCOPED_MEMORY uint64_t *in_stack = calloc(profile->stacks.count + 1, sizeof(uint64_t));
+    WISP_SCOPED_MEMORY uint64_t *in_frame = calloc(profile->frames.count + 1, sizeof(uint64_t));
+    if (!in_stack || !in_frame)
+        return false;
+    for (size_t i = profile->stacks.count; i > 0; i--) {
+        const struct wisp_profile_stack *stack = &profile->stacks.items[i - 1];
+        uint64_t samples = in_stack[i - 1] + selection->of_stack.items[i - 1].samples;
+        in_frame[stack->frame] += samples;
+        if (stack->parent != WISP_NONE)
+            in_stack[stack->parent] += samples;
+    }
+    for (uint32_t frame = 0; frame < profile->frames.count; frame++) {
+        struct wisp_compare_key key;
+        struct wisp_line_place place = {.side = side};
+        if (in_frame[frame] && (!locate_line(matcher, profile, frame, &key, &place) ||
+                                (place.function && !wisp_edits_count(&matcher->edits, place, in_frame[frame]))))
+            return false;
+    }
+    return true;
+}
+
+static bool check_lines(const struct wisp_matcher *matcher, struct wisp_error *error)
+{
+    const struct wisp_matched_image *with_lines = NULL;
+    WISP_FOR_EACH (image, &matcher->images)
+        if (image->has_lines && !image->successor && !(with_lines && with_lines->run_without_lines))
+            with_lines = image;
+    if (with_lines && !with_lines->run_without_lines)
+        return true;
+    if (with_lines)
+        wisp_finding_init(&error->finding, WISP_NOT_COMPARABLE, "the source lines of %s are not known for %s",
+                          with_lines->name, with_lines->run_without_lines);
+    else
+        wisp_finding_init(&error->finding, WISP_NOT_COMPARABLE, "no source lines are known for these recordings");
+    wisp_finding_set_fix(&error->finding,
+                         "build with -g, keep a copy of each build, and name its folder with --sysroot");
+    return false;
+}
+
+bool wisp_matcher_learn_lines(struct wisp_matcher *matcher, const struct wisp_runs *sides, struct wisp_error *error)
+{
+    if (!check_lines(matcher, error))
+        return false;
+    for (unsigned side = 0; side < WISP_SIDE_COUNT; side++)
+        WISP_FOR_EACH (run, &sides[side])
+            if (!count_lines(matcher, run->selection, side))
+                return wisp_fail_memory(error);
+    return wisp_edits_pair(&matcher->edits) || wisp_fail_memory(error);
+}
+
+bool wisp_matcher_line_key(struct wisp_matcher *matcher, const struct wisp_profile *profile, uint32_t frame,
+                           enum wisp_side side, struct wisp_compare_key *key)
+{
+    struct wisp_line_place place = {.side = side};
+    if (!locate_line(matcher, profile, frame, key, &place))
+        return false;
+    key->line[side] = place.number;
+    key->line[side == WISP_OLD ? WISP_NEW : WISP_OLD] =
+        place.function ? wisp_edits_partner(&matcher->edits, place) : place.number;
+    return true;
+}
+
 void wisp_matcher_free(struct wisp_matcher *matcher)
 {
+    wisp_interner_free(&matcher->line_owners);
+    wisp_edits_free(&matcher->edits);
     wisp_interner_free(&matcher->strings);
     WISP_FREE_VECTOR(&matcher->images);
     wisp_map_free(&matcher->image_numbers);

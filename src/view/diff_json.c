@@ -9,12 +9,26 @@ static void write_weights(struct wisp_json *json, const struct wisp_change *weig
     wisp_json_bool(json, "weight_significant", weight->is_significant);
 }
 
-static void write_row(struct wisp_json *json, const struct wisp_compared_row *row)
+static void write_line(struct wisp_json *json, const char *key, uint32_t line)
+{
+    if (line)
+        wisp_json_number(json, key, line);
+    else
+        wisp_json_string(json, key, NULL);
+}
+
+static void write_row(struct wisp_json *json, enum wisp_compared_by by, const struct wisp_compared_row *row)
 {
     wisp_json_begin_object(json, NULL);
     if (row->key.function)
         wisp_json_string(json, "function", row->key.function);
     wisp_json_string(json, "image", row->key.image);
+    if (by == WISP_COMPARE_LINES) {
+        wisp_json_string(json, "file", row->key.file);
+        write_line(json, "line", wisp_latest_line(&row->key));
+        write_line(json, "old_line", row->key.line[WISP_OLD]);
+        write_line(json, "new_line", row->key.line[WISP_NEW]);
+    }
     wisp_json_real(json, "old", row->share.value[WISP_OLD]);
     wisp_json_real(json, "new", row->share.value[WISP_NEW]);
     wisp_json_real(json, "noise", row->share.noise);
@@ -50,7 +64,7 @@ void wisp_write_json_comparison(FILE *out, const struct wisp_comparison *compari
     wisp_findings_write_json(&json, findings);
     wisp_json_begin_array(&json, "rows");
     WISP_FOR_EACH (row, &comparison->rows)
-        write_row(&json, row);
+        write_row(&json, comparison->by, row);
     wisp_json_end_array(&json);
     wisp_json_end_object(&json);
 }

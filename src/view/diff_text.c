@@ -1,3 +1,5 @@
+#include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 
 #include "base/text.h"
@@ -6,7 +8,7 @@
 enum {
     NUMBERS_WIDTH = 51,
     GAP = 2,
-    WIDEST_IMAGE = 16,
+    WIDEST_DETAIL = 16,
     LARGEST_PERCENT = 1000 /* from here on, a growth is given as a factor */
 };
 
@@ -40,14 +42,34 @@ static struct wisp_short_text format_growth(const struct wisp_change *change)
     return text;
 }
 
-static const char *name_of(const struct wisp_compare_key *key)
+/* What a row shows besides its numbers. */
+struct label {
+    const char *name, *detail;
+    char place[NAME_MAX + sizeof(":4294967295 (was 4294967295)")];
+};
+
+static void make_label(const struct wisp_compare_key *key, struct label *label)
 {
-    return key->function ? key->function : key->image;
+    label->name = key->function ? key->function : key->image;
+    label->detail = key->function ? key->image : "";
+    if (!key->file)
+        return;
+    uint32_t was = key->line[WISP_OLD];
+    snprintf(label->place, sizeof(label->place), "%.255s:%" PRIu32, key->file, wisp_latest_line(key));
+    size_t used = strlen(label->place);
+    if (!key->line[WISP_NEW])
+        snprintf(label->place + used, sizeof(label->place) - used, " (old)");
+    else if (was && was != key->line[WISP_NEW])
+        snprintf(label->place + used, sizeof(label->place) - used, " (was %" PRIu32 ")", was);
+    label->detail = label->name;
+    label->name = label->place;
 }
 
 void wisp_print_compared_name(FILE *out, const struct wisp_compare_key *key)
 {
-    wisp_text_print(out, name_of(key));
+    struct label label;
+    make_label(key, &label);
+    wisp_text_print(out, label.name);
 }
 
 static void print_verdict(FILE *out, const struct wisp_comparison *comparison)
@@ -90,7 +112,7 @@ static void print_side(const struct wisp_page *page, const struct wisp_compariso
 }
 
 struct columns {
-    size_t name, image; /* there is no room for the image if that is 0 */
+    size_t name, detail; /* there is no room for the detail if that is 0 */
 };
 
 static struct columns measure_columns(const struct wisp_page *page, const struct wisp_comparison *comparison,
@@ -98,25 +120,26 @@ static struct columns measure_columns(const struct wisp_page *page, const struct
 {
     struct columns columns = {strlen(wisp_compared_by_names[comparison->by]), 0};
     for (size_t i = 0; i < shown; i++) {
-        const struct wisp_compare_key *key = &comparison->rows.items[i].key;
-        columns.name = WISP_MAX(columns.name, wisp_text_width(name_of(key)));
-        columns.image = WISP_MAX(columns.image, key->function ? wisp_text_width(key->image) : 0);
+        struct label label;
+        make_label(&comparison->rows.items[i].key, &label);
+        columns.name = WISP_MAX(columns.name, wisp_text_width(label.name));
+        columns.detail = WISP_MAX(columns.detail, wisp_text_width(label.detail));
     }
     size_t room = page->width - NUMBERS_WIDTH;
     columns.name = WISP_MIN(columns.name, room);
-    if (page->clips_names && columns.name + GAP + WISP_MIN(columns.image, WIDEST_IMAGE) > room)
-        columns.image = 0;
+    if (page->clips_names && columns.name + GAP + WISP_MIN(columns.detail, WIDEST_DETAIL) > room)
+        columns.detail = 0;
     else if (page->clips_names)
-        columns.image = WISP_MIN(columns.image, room - columns.name - GAP);
+        columns.detail = WISP_MIN(columns.detail, room - columns.name - GAP);
     return columns;
 }
 
-static void print_label(const struct wisp_page *page, struct columns columns, const char *name, const char *image)
+static void print_label(const struct wisp_page *page, struct columns columns, const char *name, const char *detail)
 {
     size_t used = wisp_print_name(page, name, columns.name);
-    if (columns.image && *image) {
+    if (columns.detail && *detail) {
         fprintf(page->out, "%*s", (int)(WISP_MAX(columns.name, used) - used + GAP), "");
-        wisp_text_print_clipped(page->out, image, columns.image);
+        wisp_text_print_clipped(page->out, detail, columns.detail);
     }
     fputc('\n', page->out);
 }
@@ -134,7 +157,9 @@ static void print_row(const struct wisp_page *page, const struct wisp_comparison
             format_weight(comparison, row->weight.value[WISP_OLD]).text,
             format_weight(comparison, row->weight.value[WISP_NEW]).text, format_growth(&row->weight).text,
             mark(&row->weight));
-    print_label(page, columns, name_of(&row->key), row->key.image);
+    struct label label;
+    make_label(&row->key, &label);
+    print_label(page, columns, label.name, label.detail);
 }
 
 void wisp_print_comparison(const struct wisp_page *page, const struct wisp_comparison *comparison, size_t limit)
@@ -149,7 +174,8 @@ void wisp_print_comparison(const struct wisp_page *page, const struct wisp_compa
     fprintf(page->out, "\n%8s share%20s %s\n", scope, scope,
             comparison->event->unit == WISP_UNIT_NANOSECONDS ? "time" : "events");
     fputs("   old    new change        old       new change   ", page->out);
-    print_label(page, columns, wisp_compared_by_names[comparison->by], "image");
+    print_label(page, columns, wisp_compared_by_names[comparison->by],
+                comparison->by == WISP_COMPARE_LINES ? "function" : "image");
     for (size_t i = 0; i < shown; i++)
         print_row(page, comparison, columns, &comparison->rows.items[i]);
     if (shown < comparison->rows.count)
