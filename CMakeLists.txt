@@ -21,6 +21,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 include(cmake/Flags.cmake)
 include(cmake/Parts.cmake)
 include(cmake/EventTables.cmake)
+include(cmake/Page.cmake)
 
 find_package(Threads REQUIRED)
 
@@ -28,7 +29,7 @@ find_package(Threads REQUIRED)
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
 list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c ${WISPROF_UNUSED_SOURCES})
 
-add_library(wisprof_core STATIC ${core_sources} ${WISPROF_EVENT_DATA})
+add_library(wisprof_core STATIC ${core_sources} ${WISPROF_EVENT_DATA} ${WISPROF_PAGE_DATA})
 target_include_directories(wisprof_core PUBLIC src include)
 target_compile_definitions(wisprof_core PUBLIC WISPROF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(wisprof_core PUBLIC Threads::Threads m ${WISPROF_LIBRARIES})

@@ -33,3 +33,6 @@ macro(wisprof_full_only stem)
 endmacro()
 
 wisprof_full_only(cli/diff)
+wisprof_full_only(cli/view)
+wisprof_full_only(view/html)
+wisprof_full_only(view/svg)

@@ -16,6 +16,7 @@ int wisp_stat_command(char *const *arguments);
 int wisp_report_command(char *const *arguments);
 int wisp_diff_command(char *const *arguments);
 int wisp_top_command(char *const *arguments);
+int wisp_view_command(char *const *arguments);
 int wisp_doctor_command(char *const *arguments);
 int wisp_export_command(char *const *arguments);
 int wisp_import_command(char *const *arguments);

@@ -6,6 +6,8 @@
 
 #include "cli/commands.h"
 #include "cli/diff_runs.h"
+#include "cli/result_file.h"
+#include "view/html.h"
 
 enum {
     EXIT_REGRESSION = 3,
@@ -20,6 +22,8 @@ enum {
     FAIL_OVER,
     JUDGE,
     JSON,
+    HTML,
+    NO_SOURCE,
     LIMIT,
     ALL
 };
@@ -30,6 +34,8 @@ static const struct wisp_option options[] = {
     {FAIL_OVER, "fail-over", "PERCENT", "exit with 3 for a regression larger than this"},
     {JUDGE, "judge", "WHAT", "time, for runs of the same work; share; or auto"},
     {JSON, "json", NULL, "one JSON object, with all rows"},
+    {HTML, "html", "FILE", "also write a web page with a differential flame graph"},
+    {NO_SOURCE, "no-source", NULL, "put no source text into that page"},
     {LIMIT, "limit", "ROWS", "show this many rows"},
     {ALL, "all", NULL, "show all rows, and whole names"},
     {0},
@@ -43,12 +49,14 @@ static const struct wisp_syntax syntax = {
                    "PERCENT is of the whole old run.",
     .examples = "  wisprof diff profile.wisp.old profile.wisp\n"
                 "  wisprof diff runs/main runs/branch --fail-over 5\n",
-    .tables = {options, wisp_input_options, wisp_symbol_options},
+    .tables = {options, wisp_input_options, wisp_symbol_options, wisp_source_options},
 };
 
 struct diff {
     struct wisp_input settings;
     bool wants_json, wants_all, has_gate;
+    const char *page_path;
+    bool omits_source;
     double gate_percent;
     uint64_t limit;
 
@@ -100,6 +108,12 @@ static bool take(void *context, const struct wisp_argument *argument, struct wis
     case JSON:
         diff->wants_json = true;
         return true;
+    case HTML:
+        diff->page_path = argument->value;
+        return strcmp(diff->page_path, "-") != 0 || wisp_fail(error, "--html needs the name of a file");
+    case NO_SOURCE:
+        diff->omits_source = true;
+        return true;
     case LIMIT:
         return wisp_parse_whole_number(argument, 1, UINT32_MAX, &diff->limit, error);
     case ALL:
@@ -133,6 +147,18 @@ static void print_text(const struct diff *diff)
     };
     size_t usual_limit = diff->wants_all ? SIZE_MAX : WISP_MAX(diff->comparison.marked_count, DEFAULT_ROWS);
     wisp_print_comparison(&page, &diff->comparison, diff->limit ? (size_t)diff->limit : usual_limit);
+}
+
+static bool write_page(const struct diff *diff, struct wisp_error *error)
+{
+    for (unsigned side = 0; side < WISP_SIDE_COUNT; side++)
+        WISP_FOR_EACH (run, &diff->loaded[side].runs)
+            if (!wisp_result_check(diff->page_path, run->path, error))
+                return false;
+    FILE *out = wisp_result_open(diff->page_path, error);
+    const struct wisp_source_paths *sources = diff->omits_source ? NULL : &diff->settings.source_paths;
+    bool had_memory = out && wisp_write_html_comparison(out, &diff->comparison, &diff->findings, sources);
+    return out && wisp_result_close(out, diff->page_path, had_memory, error);
 }
 
 static int apply_gate(const struct diff *diff)
@@ -178,6 +204,7 @@ static int run(struct diff *diff)
     }
     if ((fflush(stdout) != 0 || ferror(stdout)) && succeeded)
         succeeded = wisp_fail_errno(&error, "cannot write the result");
+    succeeded = succeeded && (!diff->page_path || write_page(diff, &error));
     wisp_findings_print(stderr, findings);
     if (!succeeded)
         return wisp_complain(&error, WISP_EXIT_FAILURE);

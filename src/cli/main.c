@@ -13,6 +13,7 @@ static const struct {
     {"record", wisp_record_command, "profile a command, a process or the whole system"},
     {"report", wisp_report_command, "show where the time went"},
     {"top", wisp_top_command, "show the hottest functions live"},
+    {"view", wisp_view_command, "open a flame graph and a timeline in the browser"},
     {"diff", wisp_diff_command, "compare two recordings, or two folders of repeated runs"},
     {"doctor", wisp_doctor_command, "find out what this machine can sample, and how to mend the rest"},
     {"stat", wisp_stat_command, "count events, such as cycles and cache misses"},

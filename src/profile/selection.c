@@ -206,6 +206,7 @@ bool wisp_select(struct wisp_selection *selection, const struct wisp_profile *pr
                  const struct wisp_filters *filters, struct wisp_error *error)
 {
     selection->profile = profile;
+    selection->filters = *filters;
     selection->findings = profile->overview.findings;
     if (!allocate(selection))
         return wisp_fail_memory(error);

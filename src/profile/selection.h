@@ -14,6 +14,7 @@ struct wisp_filters {
 
 struct wisp_selection {
     const struct wisp_profile *profile;
+    struct wisp_filters filters;
     uint32_t event, source;                 /* WISP_NONE if the recording has none */
     WISP_VECTOR(uint64_t) samples_of_event; /* after the filters */
     WISP_VECTOR(struct wisp_cell) cells;

@@ -1,0 +1,77 @@
+// What src/view/html_data.c stores in the page. Every text is fit to show already. Times are in nanoseconds.
+
+/** Whole numbers as unsigned LEB128, in base64. All columns of one table are equally long. */
+type Column = string;
+
+interface StoredFunction {
+    name: string;
+    image: string;
+    /** Of its boxes, in degrees; missing for what is no code. */
+    hue?: number;
+}
+
+interface StoredFile {
+    path: string;
+    /** Why it has no text, or why its text is in doubt. */
+    note?: string;
+    /** The lines near those with samples, by number. */
+    text: Record<number, string>;
+}
+
+interface StoredThread {
+    pid: number;
+    tid: number;
+    name: string;
+    process: string;
+}
+
+interface Finding {
+    id: string;
+    message: string;
+    consequence: string;
+    fix: string;
+}
+
+/** The verdict of `wisprof diff` on one function's own samples. Weights are those of a mean run. */
+interface Change {
+    function: number;
+    old: number;
+    new: number;
+    significant: boolean;
+}
+
+/** In a comparison, thread 0 holds all old runs and thread 1 all new ones. */
+interface Comparison {
+    /** Whether the runs may have done different work, so that weights count as shares of their run. */
+    isByShare: boolean;
+    runs: [number, number];
+    changes: Change[];
+}
+
+interface StoredProfile {
+    title: string;
+    facts: {label: string, value: string}[];
+    findings: Finding[];
+    /** What a weight counts. */
+    event: string;
+    isTime: boolean;
+    /** The step of the timeline, a power of ten, and its length in steps. */
+    tick: number;
+    ticks: number;
+    /** Function, place and stack 0 are the root of all stacks. File 0 is the unknown file. */
+    functions: StoredFunction[];
+    files: StoredFile[];
+    threads: StoredThread[];
+    /** A place is a line of a function. */
+    places: {count: number, function: Column, file: Column, line: Column};
+    /** The tree of places, depth first. */
+    stacks: {count: number, depth: Column, place: Column};
+    /** By time: `step` is the ticks since the row before. `state` is 0 for running, 1 runnable and 2 blocked. */
+    samples: {count: number, step: Column, thread: Column, state: Column, stack: Column, samples: Column, weight: Column};
+    comparison?: Comparison;
+}
+
+/** Older browsers lack it, and so do the types of TypeScript 4.8. */
+interface CanvasPath {
+    roundRect(x: number, y: number, width: number, height: number, radius: number): void;
+}
