@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# The linters and formatters. Their settings are in .clang-format, .clang-tidy, .flake8 and pyproject.toml.
+# The linters and formatters. Their settings are in .clang-format, .clang-tidy, .flake8, pyproject.toml and web/.
 
-LINTERS=(clang-format shellcheck black flake8 mypy clang-tidy)
+LINTERS=(clang-format shellcheck black flake8 mypy tsc eslint clang-tidy)
+FORMATTED=('*.c' '*.h' '*.cpp' 'web/*.js' 'web/*.ts')
 
 # on_files PATTERN... -- COMMAND...: runs the command on the project's files that match, committed or not.
 on_files() {
@@ -18,7 +19,7 @@ on_files() {
 
 run_linter() {
     case $1 in
-    clang-format) on_files '*.c' '*.h' '*.cpp' -- clang-format --dry-run --Werror ;;
+    clang-format) on_files "${FORMATTED[@]}" -- clang-format --dry-run --Werror ;;
     clang-tidy)
         configure_in build/lint -DBUILD_TESTING=ON &&
             on_files '*.c' '*.cpp' ':!module' -- --max-procs "$(nproc)" --max-args 2 clang-tidy --quiet -p build/lint 2>&1 |
@@ -28,6 +29,9 @@ run_linter() {
     black) on_files '*.py' -- "$PYTHON" -m black --quiet --check --diff ;;
     flake8) on_files '*.py' -- "$PYTHON" -m flake8 ;;
     mypy) on_files '*.py' ':!tests' -- "$PYTHON" -m mypy --no-error-summary ;;
+    tsc) tsc --project web ;;
+    # Debian's eslint needs Debian's modules, which another build of node does not look for.
+    eslint) NODE_PATH=/usr/share/nodejs eslint --format unix web ;;
     *)
         echo "dev: there is no linter '$1'; choose from: ${LINTERS[*]}" >&2
         exit 2
@@ -49,6 +53,6 @@ lint() {
 }
 
 format_sources() {
-    on_files '*.c' '*.h' '*.cpp' -- clang-format -i
+    on_files "${FORMATTED[@]}" -- clang-format -i
     on_files '*.py' -- "$PYTHON" -m black --quiet
 }

@@ -3,7 +3,8 @@
 # PACKAGE:PROGRAM is satisfied by PROGRAM on PATH, wherever it came from.
 
 BUILD_PACKAGES=(gcc libc6-dev cmake:cmake ninja-build:ninja libiberty-dev zlib1g-dev)
-LINT_PACKAGES=(git:git g++ libcmocka-dev clang-format clang-tidy shellcheck black flake8 mypy)
+LINT_PACKAGES=(git:git g++ libcmocka-dev clang-format clang-tidy shellcheck black flake8 mypy
+    node-typescript:tsc eslint)
 TEST_PACKAGES=(clang libclang-rt-dev binutils python3 python3-pytest nodejs:node pkg-config:pkg-config groff-base:groff)
 TEST_PACKAGES+=(python3-pyte)
 LAB_PACKAGES=(qemu-system-arm qemu-user device-tree-compiler cpio debian-archive-keyring xz-utils clang make
@@ -14,6 +15,9 @@ BENCH_PACKAGES=(python3 g++ nodejs:node linux-perf:perf)
 # shellcheck source=/dev/null
 RELEASE=$(source /etc/os-release && echo "$ID ${ID_LIKE:-} ${VERSION_ID:-}") || RELEASE=unknown
 [[ $RELEASE != *ubuntu* ]] || BENCH_PACKAGES=("${BENCH_PACKAGES[@]/#linux-perf:perf/linux-tools-$(uname -r)}")
+# Ubuntu's Chromium is a snap, which cannot read the tests' folders.
+[[ $RELEASE == *ubuntu* ]] || TEST_PACKAGES+=(chromium:chromium)
+[[ $RELEASE == *ubuntu* ]] || BENCH_PACKAGES+=(chromium:chromium npm:npm)
 [[ $RELEASE != ubuntu*22.04 ]] || TEST_PACKAGES=("${TEST_PACKAGES[@]/#libclang-rt-dev/clang}")
 
 is_installed() {

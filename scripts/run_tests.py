@@ -18,7 +18,7 @@ from xml.etree import ElementTree
 
 PLAIN = Path("build/gcc")
 SANITIZED = Path("build/sanitize")
-QUICK_LINTERS = ("clang-format", "shellcheck", "black", "flake8", "mypy")
+QUICK_LINTERS = ("clang-format", "shellcheck", "black", "flake8", "mypy", "tsc", "eslint")
 CROSS_TARGETS = ("armv5", "armv7", "arm64", "x86_64")
 FOREIGN_EMULATORS = {"i386": "qemu-i386", "riscv64": "qemu-riscv64", "mips": "qemu-mips", "armel": "qemu-arm"}
 

@@ -67,7 +67,8 @@ interface StoredProfile {
     /** The tree of places, depth first. */
     stacks: {count: number, depth: Column, place: Column};
     /** By time: `step` is the ticks since the row before. `state` is 0 for running, 1 runnable and 2 blocked. */
-    samples: {count: number, step: Column, thread: Column, state: Column, stack: Column, samples: Column, weight: Column};
+    samples:
+        {count: number, step: Column, thread: Column, state: Column, stack: Column, samples: Column, weight: Column};
     comparison?: Comparison;
 }
 

@@ -9,8 +9,7 @@ import {CallTree, pathOf} from "./tree.js";
 /** @typedef {import("./tree.js").Branch} Branch */
 /** @typedef {import("./flame_layout.js").Box} Box */
 
-const DIMMED = 0.3;
-const ABOVE_ZOOM = 0.55;
+const ABOVE_ZOOM = 0.7;
 
 export class FlameGraph {
     /** @param {import("./state.js").State} state */
@@ -26,6 +25,8 @@ export class FlameGraph {
         this.hovered = null;
         /** @type {Box[][]} */
         this.rows = [];
+        /** The window only grows, so that a zoom moves nothing else. */
+        this.mostRows = 0;
 
         this.listen();
         state.watch(["filter"], () => this.regrow(this.tree.isInverted, pathOf(this.zoomed)));
@@ -78,6 +79,8 @@ export class FlameGraph {
 
     arrange() {
         this.rows = layOut(this.tree, this.zoomed, this.window.clientWidth);
+        this.mostRows = Math.max(this.mostRows, this.rows.length);
+        this.window.style.setProperty("--content", `${this.mostRows * ROW_HEIGHT}px`);
         byId("flame-extent").style.height = `${this.rows.length * ROW_HEIGHT}px`;
         this.paint();
     }
@@ -179,9 +182,12 @@ export class FlameGraph {
         const boxes = this.rows.slice(scrollTop / ROW_HEIGHT, (scrollTop + height) / ROW_HEIGHT + 1).flat();
         for (const box of boxes) {
             const fn = box.branch.fn;
-            context.globalAlpha = matches ? (matches[fn] ? 1 : DIMMED) : (box.depth < zoomDepth ? ABOVE_ZOOM : 1);
-            const colour = this.colourOf(theme, box.branch);
-            paintBox(context, box, {name: profile.functions[fn].name, colour, ink: theme.text});
+            const name = profile.functions[fn].name;
+            context.globalAlpha = box.depth < zoomDepth ? ABOVE_ZOOM : 1;
+            if (matches && !matches[fn])
+                paintBox(context, box, {name, colour: theme.dimmed, ink: theme.faint});
+            else
+                paintBox(context, box, {name, colour: this.colourOf(theme, box.branch), ink: theme.ink});
         }
         context.globalAlpha = 1;
         this.outline(context, theme, boxes);

@@ -14,6 +14,8 @@ export function readTheme() {
         accent: value("--accent"),
         activity: value("--activity"),
         neutral: value("--neutral"),
+        dimmed: value("--dimmed"),
+        ink: value("--ink"),
         font: style.fontFamily,
         boxTone: value("--box-tone"),
         weakChange: Number(value("--weak-change")),

@@ -7,7 +7,7 @@ import {formatSeconds} from "./format.js";
 /** @typedef {{from: number, to: number}} Span in ticks */
 /** @typedef {{all: Float64Array, marked: Float64Array}} Activity the weight in each bin */
 
-const BIN_WIDTH = 3;
+const BIN_WIDTH = 5;
 const LEAST_LABEL_GAP = 70;
 
 /**
