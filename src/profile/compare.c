@@ -45,6 +45,7 @@ static uint32_t find_row(struct tally *tally, const struct wisp_profile *profile
 
 static void add_cell(struct wisp_mass *mass, const struct wisp_cell *cell)
 {
+    mass->samples += (double)cell->amount.samples;
     mass->weight += (double)cell->amount.weight;
     mass->squares += cell->squared_weights;
 }

@@ -4,7 +4,7 @@
 
 /* The chance that each test marks any row of two sides that do not differ. */
 #define SAMPLING_RISK 0.001
-#define SPREAD_RISK 0.01
+#define SPREAD_RISK 0.005
 
 /* What is allowed to differ between runs whose spread is unknown: of a share's odds, of all samples, and of a time. */
 #define ODDS_ALLOWANCE 0.15
@@ -71,20 +71,15 @@ static double whole_in_run(const struct wisp_series *series, size_t run)
     return series->whole[run].weight;
 }
 
-/* The weight of the sample in which a unit of weight lies, on average. */
-static double grain(struct wisp_mass mass)
+/* The mean weight of a sample. */
+static double period_in_run(const struct wisp_series *series, size_t run)
 {
-    return mass.weight > 0 ? mass.squares / mass.weight : 0;
-}
-
-static double grain_in_run(const struct wisp_series *series, size_t run)
-{
-    return grain(series->whole[run]);
+    return series->whole[run].weight / series->whole[run].samples;
 }
 
 static double inverse_count_in_run(const struct wisp_series *series, size_t run)
 {
-    return grain(series->whole[run]) / series->whole[run].weight;
+    return 1 / series->whole[run].samples;
 }
 
 static double mean(const struct wisp_series *series, value_in_run *value)
@@ -105,7 +100,7 @@ static double midpoint(struct wisp_change change)
     return (change.value[WISP_OLD] + change.value[WISP_NEW]) / 2;
 }
 
-/* How much heavier the samples of the row, or of the rest, are than those of their runs. At least 1. */
+/* By what factor heavy samples raise the variance of the row, or of the rest. Both sides are taken to have them. */
 static double heaviness(const struct wisp_series *sides, bool of_rest)
 {
     struct wisp_mass sum = {0};
@@ -113,12 +108,12 @@ static double heaviness(const struct wisp_series *sides, bool of_rest)
         for (size_t run = 0; run < side->run_count; run++) {
             struct wisp_mass part = side->row[run];
             struct wisp_mass whole = side->whole[run];
-            double unit = grain(whole);
+            double unit = period_in_run(side, run);
             sum.weight += (of_rest ? whole.weight - part.weight : part.weight) / unit;
             sum.squares += (of_rest ? whole.squares - part.squares : part.squares) / (unit * unit);
         }
     }
-    return fmax(grain(sum), 1);
+    return sum.weight > 0 ? fmax(sum.squares / sum.weight, 1) : 1;
 }
 
 /* Half of the risk goes to the rows by their size, which says nothing of a difference, and half in equal parts. */
@@ -207,7 +202,7 @@ struct wisp_change wisp_judge_weight(const struct wisp_series *sides, const stru
     struct wisp_change weights = means(sides, weight_in_run);
     double rates[WISP_SIDE_COUNT]; /* samples for each unit of the mean weight */
     for (unsigned side = 0; side < WISP_SIDE_COUNT; side++)
-        rates[side] = (double)sides[side].run_count / (mean(&sides[side], grain_in_run) * heaviness(sides, false));
+        rates[side] = (double)sides[side].run_count / (mean(&sides[side], period_in_run) * heaviness(sides, false));
     double pooled_count = weights.value[WISP_OLD] * rates[WISP_OLD] + weights.value[WISP_NEW] * rates[WISP_NEW];
 
     struct test test = {
@@ -231,6 +226,6 @@ struct wisp_change wisp_judge_whole(const struct wisp_series *sides, const struc
         .allowance = (WEIGHT_ALLOWANCE + family->lost_share) * midpoint(means(sides, whole_in_run)),
     };
     for (const struct wisp_series *side = sides; side < sides + WISP_SIDE_COUNT; side++)
-        test.variance += (double)thread_count * pow(mean(side, grain_in_run), 2) / (double)side->run_count;
+        test.variance += (double)thread_count * pow(mean(side, period_in_run), 2) / (double)side->run_count;
     return conclude(sides, &test);
 }

@@ -14,9 +14,9 @@ enum wisp_side {
     WISP_SIDE_COUNT
 };
 
-/* Some samples: the sum of their weights, and of the squares of their weights. */
+/* Some samples: their number, the sum of their weights, and of the squares of those. */
 struct wisp_mass {
-    double weight, squares;
+    double samples, weight, squares;
 };
 
 /* One row in each run of one side. No whole weighs 0. */
