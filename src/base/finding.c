@@ -145,6 +145,11 @@ static void print_detail(FILE *out, const char *label, const char *text)
 void wisp_finding_print(FILE *out, const struct wisp_finding *finding)
 {
     fputs("wisprof: ", out);
+    wisp_finding_print_bare(out, finding);
+}
+
+void wisp_finding_print_bare(FILE *out, const struct wisp_finding *finding)
+{
     wisp_text_print(out, finding->message);
     if (*finding->id) {
         fputs(" [", out);

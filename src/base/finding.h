@@ -80,6 +80,8 @@ const struct wisp_finding *wisp_findings_get(const struct wisp_findings *finding
 
 /* Prints a finding for people: the cause with its id, then `so:` and `fix:`. */
 void wisp_finding_print(FILE *out, const struct wisp_finding *finding);
+/* The same, without the program's name. */
+void wisp_finding_print_bare(FILE *out, const struct wisp_finding *finding);
 void wisp_findings_print(FILE *out, const struct wisp_findings *findings);
 
 struct wisp_json;

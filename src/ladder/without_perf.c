@@ -148,7 +148,7 @@ static bool fail_everywhere(const struct wisp_choice *choice, const struct wisp_
     if (suits_ptrace(choice))
         append_obstacle(finding, WISP_SOURCE_PTRACE, evidence->ptrace_refusal.message, evidence->ptrace_refusal.fix);
     else if (!beyond_ptrace(choice))
-        append_obstacle(finding, WISP_SOURCE_PTRACE, "it samples only a command or a process", "leave out -a");
+        append_obstacle(finding, WISP_SOURCE_PTRACE, "it samples only a command or a process", "give it one");
     if (has_fault && !counters_fail_in_driver(choice))
         append_obstacle(finding, WISP_SOURCE_OPROFILEFS, fault.message, fault.fix);
     else if (evidence->oprofilefs.state == WISP_OPROFILEFS_WORKING && evidence->oprofilefs.is_timer)

@@ -9,16 +9,14 @@
 
 #include "base/error.h"
 
-#define WISP_DAEMON_SOCKET "socket"
-#define WISP_LAST_DIR_NOTE "last-session-dir"
+#define WISP_DAEMON_LOCK "daemon.lock"   /* held by the daemon */
+#define WISP_CONTROL_LOCK "control.lock" /* held by opcontrol */
 
 enum wisp_order {
     WISP_ORDER_ASK = '?',
     WISP_ORDER_FLUSH = 'f',
     WISP_ORDER_START = 's',
     WISP_ORDER_STOP = 't',
-    WISP_ORDER_RESET = 'r',
-    WISP_ORDER_REOPEN = 'o', /* the current session has been moved away */
     WISP_ORDER_QUIT = 'q',
 };
 
@@ -42,3 +40,14 @@ bool wisp_daemon_path(const char *name, bool may_create, char path[PATH_MAX]);
 enum wisp_daemon_answer wisp_daemon_order(enum wisp_order order, struct wisp_daemon_reply *reply);
 /* For the daemon, which holds the lock. -1 with errno. */
 int wisp_daemon_listen(void);
+
+/* The rest is for root. */
+
+/* Takes a lock, which lasts until this process ends. -1 with errno. */
+int wisp_daemon_lock(const char *name, bool waits);
+/* Asks for its state. One that is just starting or dying is waited for. */
+enum wisp_daemon_answer wisp_daemon_find(struct wisp_daemon_reply *reply);
+/* Whether it has ended within a few seconds. */
+bool wisp_daemon_await_end(void);
+/* Kills the process that the kernel says holds the lock, and waits for its end. */
+bool wisp_daemon_kill(void);

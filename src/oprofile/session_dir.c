@@ -8,6 +8,11 @@
 #include "base/text.h"
 #include "oprofile/daemon_link.h"
 
+#define LAST_DIR_NOTE "last-session-dir"
+#define LASTING_FOLDER "/var/lib/wisprof"
+#define PUBLIC_FOLDER_MODE 0755
+#define PUBLIC_FILE_MODE 0644
+
 bool wisp_op_is_android(void)
 {
     return access("/system/build.prop", F_OK) == 0;
@@ -22,10 +27,31 @@ const char *wisp_session_default_dir(void)
 bool wisp_session_last_dir(char directory[PATH_MAX])
 {
     char note[PATH_MAX];
-    if (wisp_daemon_path(WISP_LAST_DIR_NOTE, false, note) && wisp_read_text(note, directory, PATH_MAX) && *directory)
-        return true;
-    snprintf(note, sizeof(note), "%s/" WISP_LAST_DIR_NOTE, wisp_session_default_dir());
-    return wisp_read_text(note, directory, PATH_MAX) && *directory;
+    return (wisp_daemon_path(LAST_DIR_NOTE, false, note) && wisp_read_text(note, directory, PATH_MAX) && *directory) ||
+           (wisp_read_text(LASTING_FOLDER "/" LAST_DIR_NOTE, directory, PATH_MAX) && *directory);
+}
+
+static void write_note(const char *path, const char *directory)
+{
+    char known[PATH_MAX];
+    if (wisp_read_text(path, known, sizeof(known)) && strcmp(known, directory) == 0)
+        return;
+    WISP_SCOPED_FD fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, PUBLIC_FILE_MODE);
+    if (fd >= 0 && dprintf(fd, "%s\n", directory) > 0)
+        fsync(fd);
+}
+
+void wisp_session_note_last_dir(const char *directory)
+{
+    static const char *const folders[] = {"/var", "/var/lib", LASTING_FOLDER};
+    char note[PATH_MAX];
+    mode_t mask = umask(0);
+    if (wisp_daemon_path(LAST_DIR_NOTE, true, note))
+        write_note(note, directory);
+    for (size_t i = 0; !wisp_op_is_android() && i < WISP_COUNT_OF(folders); i++)
+        mkdir(folders[i], PUBLIC_FOLDER_MODE);
+    write_note(LASTING_FOLDER "/" LAST_DIR_NOTE, directory);
+    umask(mask);
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -68,10 +94,9 @@ static bool is_same_folder(const char *left, const char *right)
 
 void wisp_session_flush(const char *directory)
 {
-    char lock[PATH_MAX];
     struct wisp_daemon_reply reply;
-    snprintf(lock, sizeof(lock), "%s/lock", directory);
-    if (access(lock, F_OK) == 0)
+    if (wisp_daemon_order(WISP_ORDER_ASK, &reply) == WISP_DAEMON_REPLIED && reply.is_sampling &&
+        is_same_folder(reply.session_dir, directory))
         wisp_daemon_order(WISP_ORDER_FLUSH, &reply);
 }
 

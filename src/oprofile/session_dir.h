@@ -19,6 +19,7 @@
 #include "oprofile/settings.h"
 
 #define WISP_SESSION_CURRENT "current"
+#define WISP_SESSION_LOCK "lock"
 #define WISP_SESSION_NOTE "last-event"
 #define WISP_OPERF_SESSION_DIR "oprofile_data"
 
@@ -33,6 +34,8 @@ bool wisp_op_is_android(void);
 const char *wisp_session_default_dir(void);
 /* The directory that opcontrol last used; any user may ask. False if there is none. */
 bool wisp_session_last_dir(char directory[PATH_MAX]);
+/* For root. */
+void wisp_session_note_last_dir(const char *directory);
 
 /* Adds the paths of the recordings in a folder such as S/samples/current, oldest first. A missing folder has none. */
 bool wisp_session_list(const char *folder, struct wisp_session_files *files, struct wisp_error *error);

@@ -82,7 +82,9 @@ bool wisp_op_event_parse(const char *text, bool has_count, struct wisp_op_event 
         text += length + 1;
         length = strcspn(text, ":");
         wisp_copy_trimmed(field, sizeof(field), text, length);
-        if (!*field || (part < PARTS && wisp_op_parse_number(field, limits[part], &values[part])))
+        /* These masks, by name, are the defaults of their events. */
+        bool is_default = !*field || (part == MASK && wisp_names_include("any_p thread_p core_p all_branches", field));
+        if (is_default || (part < PARTS && wisp_op_parse_number(field, limits[part], &values[part])))
             continue;
         if (part == COUNT)
             return wisp_fail(error, "Invalid count for event %s: %s", event->name, field);
@@ -203,7 +205,6 @@ static bool parse_line(struct wisp_op_settings *settings, char *line, struct wis
                           : wisp_fail(error, "a quote is not closed");
 }
 
-/* Without NR_CHOSEN, every event that is there counts. */
 static void close_gaps_between_events(struct wisp_op_settings *settings)
 {
     size_t kept = 0;
@@ -216,7 +217,7 @@ static void close_gaps_between_events(struct wisp_op_settings *settings)
 bool wisp_op_settings_parse(struct wisp_op_settings *settings, const char *text, const char *origin,
                             struct wisp_error *error)
 {
-    settings->event_count = WISP_MAX_EVENTS;
+    settings->event_count = WISP_MAX_EVENTS; /* without NR_CHOSEN, every event that is there counts */
     bool is_good = true;
     for (unsigned number = 1; is_good && *text; number++) {
         size_t length = strcspn(text, "\r\n");
@@ -236,15 +237,17 @@ bool wisp_op_settings_parse(struct wisp_op_settings *settings, const char *text,
 static void print_text(FILE *out, const char *key, const char *value)
 {
     fprintf(out, "%s=", key);
+    bool needs_quotes = strpbrk(value, BLANKS "\"'");
+    if (needs_quotes)
+        fputc('\'', out);
     for (; *value; value++) {
-        char quote = *value == '\'' ? '"' : '\'';
-        size_t length = *value == '\'' ? 1 : strcspn(value, "'");
-        if (strpbrk(value, BLANKS "\"'"))
-            fprintf(out, "%c%.*s%c", quote, (int)length, value, quote);
+        if (*value == '\'')
+            fputs("'\"'\"'", out);
         else
-            fputs(value, out);
-        value += length - 1;
+            fputc(*value, out);
     }
+    if (needs_quotes)
+        fputc('\'', out);
     fputc('\n', out);
 }
 

@@ -21,7 +21,7 @@ static bool parse_id(const char *variable, unsigned long *id)
     return text && end != text && *end == '\0' && *id < UINT32_MAX;
 }
 
-static void give_to_sudo_user(int fd)
+void wisp_give_to_sudo_user(int fd)
 {
     unsigned long user = 0;
     unsigned long group = 0;
@@ -93,7 +93,7 @@ bool wisp_output_open(struct wisp_output *output, const char *path, struct wisp_
     if (output->fd < 0)
         return fail_to_create(error, path);
     output->created = true;
-    give_to_sudo_user(output->fd);
+    wisp_give_to_sudo_user(output->fd);
     return true;
 }
 

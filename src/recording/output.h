@@ -21,3 +21,5 @@ struct wisp_output {
 bool wisp_output_open(struct wisp_output *output, const char *path, struct wisp_error *error);
 /* For a run that never started: closes and removes a file that was created, and puts back the one before. */
 void wisp_output_discard(struct wisp_output *output);
+/* Under sudo, makes a file or folder that root has just created belong to the user who ran it. */
+void wisp_give_to_sudo_user(int fd);
