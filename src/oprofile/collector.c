@@ -16,7 +16,11 @@
 
 static void choose_periods(void *context, struct wisp_sampling *sampling, struct wisp_findings *findings)
 {
-    wisp_op_choose_periods(context, sampling, findings);
+    struct wisp_collector *collector = context;
+    size_t earlier_findings = findings->count;
+    wisp_op_choose_periods(&collector->settings, sampling, findings);
+    if (collector->has_default_event)
+        findings->count = earlier_findings; /* nobody asked for the count that was raised */
 }
 
 /* OProfile's filter names the kernel by its file. */
@@ -37,7 +41,8 @@ bool wisp_collector_open(struct wisp_collector *collector, const char *name, con
     wisp_copy_text(settings->collector, sizeof(settings->collector), name);
     wisp_copy_text(settings->cpu_name, sizeof(settings->cpu_name), cpu.name);
     settings->cpu_mhz = wisp_op_cpu_mhz();
-    if (settings->event_count == 0)
+    collector->has_default_event = settings->event_count == 0;
+    if (collector->has_default_event)
         settings->events[settings->event_count++] = wisp_op_default_event(&cpu);
     if (!make_filter(collector))
         return wisp_fail_memory(error);
@@ -50,7 +55,7 @@ bool wisp_collector_open(struct wisp_collector *collector, const char *name, con
         .sync_interval = WISP_NS_PER_SECOND,
         .applications = {.are_labelled = true, .filter = collector->filter},
         .choose_periods = choose_periods,
-        .context = settings,
+        .context = collector,
     };
     if (wisp_op_resolve_events(settings, &request.sampling, error))
         collector->live = wisp_live_open(&request, error);

@@ -10,7 +10,7 @@ struct wisp_collector {
     struct wisp_live *live; /* NULL unless it is open */
     char *property, *filter;
     int fd; /* of the recording, once it has started */
-    bool has_started;
+    bool has_default_event, has_started;
     struct wisp_live_result result;
 };
 

@@ -124,7 +124,7 @@ static void print_event(const struct lister *lister, struct wisp_op_listed_event
         print_wrapped(event.description);
         printf(" (min count: %" PRIu64 ")\n", event.least_count);
         if (event.unit_mask)
-            printf("\tUnit masks (default 0x%" PRIx32 ")\n\t----------\n\t0x%02" PRIx32 ": as described\n",
+            printf("\tUnit masks (default 0x%" PRIx32 ")\n\t----------\n\t0x%02" PRIx32 ": the usual mask\n",
                    event.unit_mask, event.unit_mask);
     }
 }
