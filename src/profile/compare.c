@@ -93,6 +93,7 @@ static bool tally_all(struct tally *tally)
             number++;
         }
     }
+    tally->family.is_one_program = comparison->is_one_program;
     tally->family.row_count = comparison->rows.count;
     return true;
 }
@@ -200,8 +201,10 @@ bool wisp_compare(struct wisp_comparison *comparison, struct wisp_error *error)
         return false;
     const struct wisp_selection *first = sides[WISP_OLD].items[0].selection;
     comparison->event = &first->profile->events.items[first->event];
+    const char *difference = wisp_why_work_may_differ(sides);
+    comparison->is_one_program = !difference && !wisp_matcher_saw_rebuild(&comparison->matcher);
     if (comparison->basis == WISP_BASIS_AUTO) {
-        comparison->why_not_time = wisp_why_work_may_differ(sides);
+        comparison->why_not_time = difference;
         comparison->basis = comparison->why_not_time ? WISP_BASIS_SHARE : WISP_BASIS_TIME;
     }
 

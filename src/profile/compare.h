@@ -33,6 +33,7 @@ struct wisp_comparison {
     enum wisp_basis basis; /* wisp_compare replaces WISP_BASIS_AUTO */
 
     const char *why_not_time; /* why it chose shares, or NULL */
+    bool is_one_program;      /* all runs are of the same builds and arguments */
     const struct wisp_profile_event *event;
     uint64_t samples[WISP_SIDE_COUNT];
     struct wisp_change whole;

@@ -222,6 +222,14 @@ bool wisp_matcher_learn(struct wisp_matcher *matcher, const struct wisp_runs *si
     return true;
 }
 
+bool wisp_matcher_saw_rebuild(const struct wisp_matcher *matcher)
+{
+    WISP_FOR_EACH (image, &matcher->images)
+        if (image->was_rebuilt && image->first_build->kind != WISP_IMAGE_ANONYMOUS)
+            return true;
+    return false;
+}
+
 /* A function that is known by its address only cannot be followed through a rebuild. All such make one row. */
 static const char *name_in_image(struct wisp_matcher *matcher, const struct wisp_profile_function *function,
                                  const char *own_image_name, const struct wisp_matched_image *image)

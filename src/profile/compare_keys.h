@@ -56,6 +56,8 @@ struct wisp_matcher {
 
 /* `sides` are the old and the new runs. False when out of memory. */
 bool wisp_matcher_learn(struct wisp_matcher *matcher, const struct wisp_runs *sides);
+/* Whether any program or library differs between the runs. */
+bool wisp_matcher_saw_rebuild(const struct wisp_matcher *matcher);
 /* Goes after that, and before the key of any line. Refuses a file whose lines only some runs know. */
 bool wisp_matcher_learn_lines(struct wisp_matcher *matcher, const struct wisp_runs *sides, struct wisp_error *error);
 /* The key of a frame's line. False when out of memory. */

@@ -10,6 +10,9 @@
 #define ODDS_ALLOWANCE 0.15
 #define SHARE_ALLOWANCE 0.01
 #define WEIGHT_ALLOWANCE 0.25
+/* For odds and times of one program. A busy neighbour on the core can halve the speed of one function and spare
+ * another. */
+#define ONE_PROGRAM_ALLOWANCE 0.6
 /* Three runs only hint at their spread: a change must also exceed this many standard errors. */
 #define ERRORS_OF_A_HINT 3
 
@@ -152,6 +155,11 @@ static double standard_error(const struct wisp_series *sides, value_in_run *valu
     return sqrt(squares / (double)degrees * scale);
 }
 
+static double allowance(const struct wisp_family *family, double usual)
+{
+    return family->is_one_program ? ONE_PROGRAM_ALLOWANCE : usual;
+}
+
 struct test {
     value_in_run *value;
     double part_of_risk;
@@ -192,7 +200,8 @@ struct wisp_change wisp_judge_share(const struct wisp_series *sides, const struc
         .part_of_risk = part_of_risk(sides, family),
         .variance = fmax(pooled * (1 - pooled), 0) * (1 / counts[WISP_OLD] + 1 / counts[WISP_NEW]),
         .deviance = deviance(before, after, counts) + deviance(1 - before, 1 - after, counts),
-        .allowance = hypot(ODDS_ALLOWANCE * middle * (1 - middle), SHARE_ALLOWANCE + family->lost_share),
+        .allowance =
+            hypot(allowance(family, ODDS_ALLOWANCE) * middle * (1 - middle), SHARE_ALLOWANCE + family->lost_share),
     };
     return conclude(sides, &test);
 }
@@ -210,7 +219,7 @@ struct wisp_change wisp_judge_weight(const struct wisp_series *sides, const stru
         .part_of_risk = part_of_risk(sides, family),
         .variance = pooled_count / (rates[WISP_OLD] * rates[WISP_NEW]),
         .deviance = deviance(weights.value[WISP_OLD], weights.value[WISP_NEW], rates),
-        .allowance = hypot(WEIGHT_ALLOWANCE * midpoint(weights),
+        .allowance = hypot(allowance(family, WEIGHT_ALLOWANCE) * midpoint(weights),
                            (SHARE_ALLOWANCE + family->lost_share) * midpoint(means(sides, whole_in_run))),
     };
     return conclude(sides, &test);
@@ -223,7 +232,7 @@ struct wisp_change wisp_judge_whole(const struct wisp_series *sides, const struc
         .value = whole_in_run,
         .part_of_risk = 1,
         .deviance = INFINITY,
-        .allowance = (WEIGHT_ALLOWANCE + family->lost_share) * midpoint(means(sides, whole_in_run)),
+        .allowance = (allowance(family, WEIGHT_ALLOWANCE) + family->lost_share) * midpoint(means(sides, whole_in_run)),
     };
     for (const struct wisp_series *side = sides; side < sides + WISP_SIDE_COUNT; side++)
         test.variance += (double)thread_count * pow(mean(side, period_in_run), 2) / (double)side->run_count;

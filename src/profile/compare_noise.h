@@ -41,6 +41,7 @@ struct wisp_family {
     size_t row_count;
     double sum_of_shares; /* over the rows, of the mean of both sides: 1, unless the rows overlap */
     double lost_share;    /* the largest of any run */
+    bool is_one_program;  /* the same builds and arguments, so that the machine is the likeliest cause of a change */
 };
 
 /* Whether so many runs, of both sides together, show how much they vary. */

@@ -181,5 +181,8 @@ void wisp_print_comparison(const struct wisp_page *page, const struct wisp_compa
     if (shown < comparison->rows.count)
         fprintf(page->out, "%s more; --all lists them\n", wisp_format_count(comparison->rows.count - shown).text);
     if (!wisp_spread_is_known(comparison->sides[WISP_OLD].count + comparison->sides[WISP_NEW].count))
-        fputs("\nSo few runs show large changes only. For small ones, compare folders of 5 runs.\n", page->out);
+        fprintf(page->out, "\n%s\nFor smaller changes, compare folders of 5 runs each.\n",
+                comparison->is_one_program
+                    ? "The builds and the arguments are the same, so only about a doubling is marked."
+                    : "So few runs cannot show how much runs vary, so only large changes are marked.");
 }
