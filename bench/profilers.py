@@ -52,13 +52,13 @@ class Wisprof:
         return [self.program, "record", "-o", self.file, "-F", str(hertz), "--", *workload]
 
     def tree(self) -> Command:
-        return [self.program, "report", "--tree", self.file]
+        return [self.program, "report", "--tree", "--no-inline", self.file]
 
     def samples(self) -> int:
-        return int(json.loads(output([self.program, "report", "--json", self.file]))["samples"])
+        return int(json.loads(output([self.program, "report", "--json", "--no-inline", self.file]))["samples"])
 
     def stacks(self) -> Stacks:
-        rows = json.loads(output([self.program, "report", "--json", self.file]))["rows"]
+        rows = json.loads(output([self.program, "report", "--json", "--no-inline", self.file]))["rows"]
         paths = {row["function"]: row["path"] for row in rows}
 
         def frame(name: str) -> Frame:
@@ -66,7 +66,7 @@ class Wisprof:
             return Frame(name, paths.get(name) or "", int(unnamed[1], 16) if unnamed else None)
 
         stacks: Stacks = Counter()
-        for line in output([self.program, "export", "--format", "folded", self.file]).splitlines():
+        for line in output([self.program, "export", "--format", "folded", "--no-inline", self.file]).splitlines():
             names, count = line.rsplit(" ", 1)
             stacks[tuple(map(frame, names.split(";")))] += int(count)
         return stacks

@@ -2,25 +2,32 @@
 # Sets WISPROF_LIBRARIES and WISPROF_UNUSED_SOURCES.
 
 # wisprof_part(STEM NAME LIBRARY HEADER PURPOSE) builds src/STEM_NAME.c if WISPROF_WITH_NAME is on, else src/STEM_absent.c.
+# LIBRARY is empty for one that is loaded on demand. Other files that end in _NAME.c go with the first.
 function(wisprof_part stem name library header purpose)
     string(TOUPPER "WISPROF_WITH_${name}" switch)
     option(${switch} "Use ${name} for ${purpose}" ON)
     if(WISPROF_LEAN OR NOT ${switch})
-        set(unused ${stem}_${name}.c)
+        file(GLOB unused CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*/*_${name}.c)
     else()
-        find_library(${name}_LIBRARY ${library})
+        if(library)
+            find_library(${name}_LIBRARY ${library})
+        endif()
         find_path(${name}_INCLUDE_DIR ${header})
-        if(NOT ${name}_LIBRARY OR NOT ${name}_INCLUDE_DIR)
+        if((library AND NOT ${name}_LIBRARY) OR NOT ${name}_INCLUDE_DIR)
             message(FATAL_ERROR "${name} is needed for ${purpose}: install it, or pass -D${switch}=OFF")
         endif()
         include_directories(SYSTEM ${${name}_INCLUDE_DIR})
-        set(WISPROF_LIBRARIES ${WISPROF_LIBRARIES} ${${name}_LIBRARY} PARENT_SCOPE)
-        set(unused ${stem}_absent.c)
+        set(WISPROF_LIBRARIES ${WISPROF_LIBRARIES} ${${name}_LIBRARY} ${CMAKE_DL_LIBS} PARENT_SCOPE)
+        set(unused ${PROJECT_SOURCE_DIR}/src/${stem}_absent.c)
     endif()
-    set(WISPROF_UNUSED_SOURCES ${WISPROF_UNUSED_SOURCES} ${PROJECT_SOURCE_DIR}/src/${unused} PARENT_SCOPE)
+    set(WISPROF_UNUSED_SOURCES ${WISPROF_UNUSED_SOURCES} ${unused} PARENT_SCOPE)
 endfunction()
 
 wisprof_part(profile/demangle libiberty iberty libiberty/demangle.h "C++ and Rust names")
+wisprof_part(profile/lines libdw "" elfutils/libdw.h "source lines and inlined calls")
+wisprof_part(image/mini_debug liblzma "" lzma.h "MiniDebugInfo")
+wisprof_part(image/unzstd libzstd "" zstd.h "ELF sections compressed with Zstandard")
+wisprof_part(image/download debuginfod "" dlfcn.h "debug files from a server")
 wisprof_part(image/inflate zlib z zlib.h "compressed ELF sections")
 
 # wisprof_full_only(STEM) builds src/STEM.c, or in a lean build src/STEM_absent.c.

@@ -2,7 +2,7 @@
 # What each command needs from the distribution, by Debian's names, and how it gets installed.
 # PACKAGE:PROGRAM is satisfied by PROGRAM on PATH, wherever it came from.
 
-BUILD_PACKAGES=(gcc libc6-dev cmake:cmake ninja-build:ninja libiberty-dev zlib1g-dev)
+BUILD_PACKAGES=(gcc libc6-dev cmake:cmake ninja-build:ninja libiberty-dev zlib1g-dev libdw-dev liblzma-dev libzstd-dev)
 LINT_PACKAGES=(git:git g++ libcmocka-dev clang-format clang-tidy shellcheck black flake8 mypy
     node-typescript:tsc eslint)
 TEST_PACKAGES=(clang libclang-rt-dev binutils python3 python3-pytest nodejs:node pkg-config:pkg-config groff-base:groff)

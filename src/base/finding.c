@@ -47,6 +47,8 @@ static const struct {
                             "build that code with -fasynchronous-unwind-tables"},
     [WISP_NO_MATCH] = {"no-match", "there are no samples to report", "loosen or drop that filter"},
     [WISP_NOT_COMPARABLE] = {"not-comparable", "nothing was compared", "record both sides in the same way"},
+    [WISP_NO_LINES] = {"no-lines", "its code is shown without source lines",
+                       "build it with -g, or add --sysroot DIR, a folder with its debug file"},
     [WISP_NO_OPROFILEFS] = {"no-oprofilefs", "nothing was recorded",
                             "leave out --source; the driver needs CONFIG_OPROFILE, and left Linux in 5.12"},
 };

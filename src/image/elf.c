@@ -1,10 +1,12 @@
 #include "image/elf.h"
 
+#include "base/text.h"
 #include "image/inflate.h"
+#include "image/unzstd.h"
 
 #define MAX_HEADER_TABLE_SIZE (8 * WISP_MIB)
 #define MAX_NOTES_SIZE (64 * WISP_KIB)
-#define MAX_LOADED_SECTION_SIZE (256 * WISP_MIB)
+#define MAX_LOADED_SECTION_SIZE (sizeof(size_t) > sizeof(uint32_t) ? 4095 * WISP_MIB : 256 * WISP_MIB)
 #define MAX_CHECKSUMMED_SIZE (256 * WISP_MIB)
 
 enum {
@@ -225,6 +227,24 @@ const struct wisp_elf_section *wisp_elf_section_of_type(const struct wisp_elf *e
     return NULL;
 }
 
+const struct wisp_elf_section *wisp_elf_debug_section(const struct wisp_elf *elf, const char *name)
+{
+    WISP_FOR_EACH (section, &elf->sections) {
+        bool is_debug = wisp_starts_with(section->name, ".debug_") || wisp_starts_with(section->name, ".zdebug_");
+        if (is_debug && strcmp(strchr(section->name, '_') + 1, name) == 0 && has_contents(elf, section))
+            return section;
+    }
+    return NULL;
+}
+
+bool wisp_elf_is_code(const struct wisp_elf *elf, uint64_t address)
+{
+    WISP_FOR_EACH (section, &elf->sections)
+        if ((section->flags & SHF_EXECINSTR) && address - section->address < section->size)
+            return true;
+    return false;
+}
+
 static bool is_code(const struct wisp_elf_segment *segment)
 {
     return segment->type == PT_LOAD && (segment->flags & PF_X);
@@ -253,10 +273,13 @@ static uint8_t *decompress(const struct wisp_elf *elf, struct wisp_cursor stored
     wisp_seek(&stored, elf->word_size);
     uint64_t full_size = wisp_take(&stored, elf->word_size);
     wisp_skip(&stored, elf->word_size); /* the alignment */
-    if (stored.overrun || method != ELFCOMPRESS_ZLIB || full_size > MAX_LOADED_SECTION_SIZE)
+    if (stored.overrun || full_size > MAX_LOADED_SECTION_SIZE)
         return NULL;
     *size = (size_t)full_size;
-    return wisp_inflate(wisp_take_bytes(&stored, wisp_cursor_left(&stored)), *size);
+    struct wisp_bytes compressed = wisp_take_bytes(&stored, wisp_cursor_left(&stored));
+    if (method == WISP_ELFCOMPRESS_ZSTD)
+        return wisp_unzstd(compressed, *size);
+    return method == ELFCOMPRESS_ZLIB ? wisp_inflate(compressed, *size) : NULL;
 }
 
 uint8_t *wisp_elf_load_section(struct wisp_elf *elf, const struct wisp_elf_section *section, size_t *size)

@@ -83,6 +83,10 @@ const struct wisp_elf_segment *wisp_elf_segment_of_type(const struct wisp_elf *e
 const struct wisp_elf_segment *wisp_elf_segment_at(const struct wisp_elf *elf, uint64_t address);
 const struct wisp_elf_section *wisp_elf_section_named(const struct wisp_elf *elf, const char *name);
 const struct wisp_elf_section *wisp_elf_section_of_type(const struct wisp_elf *elf, uint32_t type);
+/* .debug_NAME, or .zdebug_NAME as old tools call a compressed one. */
+const struct wisp_elf_section *wisp_elf_debug_section(const struct wisp_elf *elf, const char *name);
+/* Whether a section with code has this address. A debug file can tell too. */
+bool wisp_elf_is_code(const struct wisp_elf *elf, uint64_t address);
 
 /* The address of a file offset in a segment with code. False if there is none there. */
 bool wisp_elf_code_address(const struct wisp_elf *elf, uint64_t offset, uint64_t *address);

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+#include "image/download.h"
+
 #define DEBUG_FOLDER "/usr/lib/debug"
 
 enum {
@@ -14,6 +16,7 @@ enum {
 enum {
     HAS_DEBUG_FRAME = 1,
     HAS_SYMBOLS = 2,
+    HAS_LINES = 4,
 };
 
 /* How a file came to be looked at. */
@@ -76,9 +79,17 @@ static unsigned offer_of(const struct wisp_elf *elf)
            (wisp_elf_section_named(elf, ".debug_frame") ? HAS_DEBUG_FRAME : 0U);
 }
 
+/* The file that dwz shares between programs may hold nothing but strings. */
+static bool has_lines(const struct wisp_elf *elf)
+{
+    return wisp_elf_debug_section(elf, "info") || (elf->type == ET_REL && wisp_elf_debug_section(elf, "str"));
+}
+
 /* Some ways of stripping leave a part of the symbol table. */
 static unsigned news_of(const struct search *search, const struct wisp_elf *elf)
 {
+    if (search->wanted->for_lines)
+        return has_lines(elf) ? HAS_LINES : 0U;
     bool is_same_file = elf->file.size == search->wanted->file_size && wisp_elf_has_code(elf);
     return offer_of(elf) & (is_same_file ? HAS_DEBUG_FRAME : ~0U);
 }
@@ -91,7 +102,7 @@ static unsigned news_so_far(const struct search *search)
 static bool has_enough(const struct search *search)
 {
     if (!search->wanted->for_unwinding)
-        return news_so_far(search) & HAS_SYMBOLS;
+        return news_so_far(search) & (HAS_SYMBOLS | HAS_LINES);
     return news_so_far(search) == (HAS_SYMBOLS | HAS_DEBUG_FRAME) && wisp_elf_is_parsed(&search->located->binary);
 }
 
@@ -121,6 +132,20 @@ static bool is_wanted(const struct search *search, struct wisp_elf *elf, enum le
            wisp_file_crc32(&elf->file, 0, elf->file.size, &checksum) && checksum == search->link.checksum;
 }
 
+static void tell(const struct search *search, const char *path, const char *reason, bool is_other_build)
+{
+    if (search->wanted->observe)
+        search->wanted->observe(search->wanted->context, path, reason, is_other_build);
+}
+
+static void tell_of_other_build(const struct search *search, struct wisp_elf *elf, const char *path)
+{
+    char reason[sizeof("it is of another build ()") + sizeof(struct wisp_short_text)];
+    snprintf(reason, sizeof(reason), "it is of another build (%s)",
+             wisp_format_build_of(elf, search->wanted->build).text);
+    tell(search, path, reason, true);
+}
+
 static void refuse(struct search *search, struct wisp_elf *elf, const char *path, enum lead lead)
 {
     struct wisp_located *located = search->located;
@@ -128,6 +153,10 @@ static void refuse(struct search *search, struct wisp_elf *elf, const char *path
     bool has_symbols = offer_of(elf) & HAS_SYMBOLS;
     /* Without a build id, only a debug link can tell whose a debug file is. */
     bool is_judged = lead == BY_LINK || (lead == BY_NAME && (build.id.size > 0 || wisp_elf_has_code(elf)));
+    if (search->wanted->observe && is_judged)
+        tell_of_other_build(search, elf, path);
+    else if (lead == BY_NAME)
+        tell(search, path, "without a build id, only a debug link can vouch for it", false);
     if (!is_judged || search->folder == &this_machine ||
         (located->refused_path && (search->refused_had_symbols || !has_symbols)))
         return;
@@ -152,20 +181,33 @@ static void consider(struct search *search, const char *path, enum lead lead)
 {
     struct wisp_elf elf;
     /* The code is worth the few direct looks, since it names the PLT stubs, but no scan. */
-    if ((search->is_done && wisp_elf_is_parsed(&search->located->binary)) || !wisp_elf_open(&elf, path))
+    if (search->is_done && wisp_elf_is_parsed(&search->located->binary))
         return;
+    errno = 0;
+    if (!wisp_elf_open(&elf, path)) {
+        if (lead != BY_CHANCE && errno != ENOENT && errno != ENOTDIR)
+            tell(search, path, errno ? strerror(errno) : "it is no ELF file", false);
+        return;
+    }
     struct wisp_elf *place = NULL;
     if (is_wanted(search, &elf, lead)) {
         search->folders_had_it = search->folders_had_it || search->folder != &this_machine;
         if (!*search->link.name)
             read_link(&elf, &search->link);
         place = place_for(search, &elf);
+        if (search->wanted->observe && !has_lines(&elf))
+            tell(search, path, "it has no debug info", false);
     } else {
         refuse(search, &elf, path, lead);
     }
     wisp_elf_close(place ? place : &elf);
-    if (place)
+    if (place) {
+        char **its_path =
+            place == &search->located->binary ? &search->located->binary_path : &search->located->debug_path;
         *place = elf;
+        free(*its_path);
+        *its_path = strdup(path);
+    }
     search->is_done = has_enough(search);
 }
 
@@ -306,13 +348,35 @@ static void seek(struct search *search, const struct wisp_folder *folders, size_
     }
 }
 
+static void download(struct search *search, enum wisp_download_kind kind)
+{
+    struct wisp_error error;
+    WISP_SCOPED_MEMORY char *path = wisp_download(kind, search->wanted->build.id, NULL, &error);
+    search->folder = &this_machine;
+    if (path)
+        consider(search, path, BY_NAME);
+    else
+        tell(search, "debuginfod", error.finding.message, false);
+}
+
+static void seek_on_servers(struct search *search)
+{
+    if (search->is_done || !search->wanted->may_download || !wisp_can_download())
+        return;
+    download(search, WISP_DOWNLOAD_DEBUG_FILE);
+    if (search->wanted->for_unwinding && !wisp_elf_is_parsed(&search->located->binary))
+        download(search, WISP_DOWNLOAD_CODE);
+}
+
 void wisp_locate(struct wisp_folder *folders, size_t folder_count, const struct wisp_wanted_file *wanted,
                  struct wisp_located *located)
 {
     *located = WISP_NOTHING_LOCATED;
-    struct search search = {.wanted = wanted, .located = located};
+    struct search search = {.wanted = wanted, .located = located, .folder = &this_machine};
     if (wanted->build.id.size == 0 && !wanted->build.code_checksum)
         return;
+    if (wanted->hint)
+        consider(&search, wanted->hint, BY_NAME);
     seek(&search, folders, folder_count, seek_by_build_id);
     seek(&search, folders, folder_count, seek_by_path);
     seek(&search, folders, folder_count, seek_by_link);
@@ -322,6 +386,7 @@ void wisp_locate(struct wisp_folder *folders, size_t folder_count, const struct 
     scan(&search, folders, folder_count, scan_for_build);
     if (!had_link)
         scan(&search, folders, folder_count, scan_for_link);
+    seek_on_servers(&search);
 
     bool has_symbols = (offer_of(&located->binary) | offer_of(&located->debug)) & HAS_SYMBOLS;
     if (has_symbols || (search.folders_had_it && !search.refused_had_symbols)) {
@@ -330,12 +395,24 @@ void wisp_locate(struct wisp_folder *folders, size_t folder_count, const struct 
     }
 }
 
+struct wisp_elf *wisp_located_with_lines(struct wisp_located *located, const char **path)
+{
+    bool is_in_binary = has_lines(&located->binary);
+    if (path)
+        *path = is_in_binary ? located->binary_path : located->debug_path;
+    if (is_in_binary)
+        return &located->binary;
+    return has_lines(&located->debug) ? &located->debug : NULL;
+}
+
 void wisp_located_close(struct wisp_located *located)
 {
     wisp_elf_close(&located->binary);
     wisp_elf_close(&located->debug);
+    free(located->binary_path);
+    free(located->debug_path);
     free(located->refused_path);
-    located->refused_path = NULL;
+    *located = WISP_NOTHING_LOCATED;
 }
 
 bool wisp_open_debug_file(struct wisp_elf *binary, const char *path, struct wisp_elf *debug)
@@ -352,6 +429,7 @@ bool wisp_open_debug_file(struct wisp_elf *binary, const char *path, struct wisp
         read_link(binary, &search.link);
         seek_by_link(&search);
     }
+    free(located.debug_path);
     *debug = located.debug;
     return wisp_elf_is_parsed(debug);
 }

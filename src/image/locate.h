@@ -20,12 +20,19 @@ struct wisp_wanted_file {
     uint64_t code_address, code_size; /* of its first segment with code */
     uint64_t file_size;               /* a file of this size is taken for the same, whose symbols are no news */
     bool for_unwinding;               /* symbols alone are not enough */
+    bool for_lines;                   /* only DWARF is of use */
+    bool may_download;                /* from debuginfod, when all else has failed */
+    const char *hint;                 /* a file on this machine to try first, or NULL */
+    /* In a search for lines, this is told of each file that should have had them, unless it is NULL. */
+    void (*observe)(void *context, const char *path, const char *reason, bool is_other_build);
+    void *context;
 };
 
 /* Either file may be missing; test it with wisp_elf_is_parsed. */
 struct wisp_located {
     struct wisp_elf binary; /* has the code */
-    struct wisp_elf debug;  /* has symbols or .debug_frame that the binary lacks */
+    struct wisp_elf debug;  /* has what is wanted, and the binary lacks */
+    char *binary_path, *debug_path;
     /* A file of another build that stood where the right one should. NULL if none did, or if that did no harm. */
     char *refused_path;
     struct wisp_short_text refused_build;
@@ -36,6 +43,8 @@ struct wisp_located {
 /* Searches the folders, and then this machine's own files. Close the result whatever was found. */
 void wisp_locate(struct wisp_folder *folders, size_t folder_count, const struct wisp_wanted_file *wanted,
                  struct wisp_located *located);
+/* Whichever of the two has DWARF, or NULL. `path` may be NULL. */
+struct wisp_elf *wisp_located_with_lines(struct wisp_located *located, const char **path);
 void wisp_located_close(struct wisp_located *located);
 
 /* For a binary at `path` on this machine: looks only by build id and by debug link. False if there is none. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/interner.h"
+#include "image/mini_debug.h"
 #include "image/plt.h"
 
 enum {
@@ -36,6 +37,9 @@ struct wisp_symbols {
     struct table table;
     WISP_VECTOR(struct entry) entries; /* by start */
     struct wisp_elf *binary;
+    /* MiniDebugInfo lists only what the binary does not export. */
+    struct wisp_elf *mini_file;
+    struct wisp_symbols *mini;
     struct wisp_map slots; /* a GOT slot to its relocation's offset in the file */
     bool slots_loaded;
     /* Names once read are kept, since the file may change later. */
@@ -155,7 +159,18 @@ static struct table dynamic_table(struct wisp_elf *elf)
     return (struct table){elf, elf->dynamic.symbols, elf->dynamic.strings, false};
 }
 
-struct wisp_symbols *wisp_symbols_load(struct wisp_elf *binary, struct wisp_elf *debug)
+static void free_symbols(struct wisp_symbols *symbols)
+{
+    if (!symbols)
+        return;
+    WISP_FREE_VECTOR(&symbols->entries);
+    wisp_map_free(&symbols->slots);
+    wisp_interner_free(&symbols->names);
+    wisp_map_free(&symbols->name_of_start);
+    free(symbols);
+}
+
+static struct wisp_symbols *load_symbols(struct wisp_elf *binary, struct wisp_elf *debug)
 {
     /* Not calloc: most of the name's room is never touched. */
     struct wisp_symbols *symbols = malloc(sizeof(*symbols));
@@ -167,19 +182,29 @@ struct wisp_symbols *wisp_symbols_load(struct wisp_elf *binary, struct wisp_elf 
         symbols->table = dynamic_table(binary);
     if (!symbols->table.elf || load_entries(symbols))
         return symbols;
-    wisp_symbols_free(symbols);
+    free_symbols(symbols);
     return NULL;
+}
+
+struct wisp_symbols *wisp_symbols_load(struct wisp_elf *binary, struct wisp_elf *debug)
+{
+    struct wisp_symbols *symbols = load_symbols(binary, debug);
+    if (symbols && binary && !symbols->table.complete && wisp_has_mini_debug(binary)) {
+        symbols->mini_file = wisp_open_mini_debug(binary);
+        symbols->mini = load_symbols(NULL, symbols->mini_file);
+    }
+    return symbols;
 }
 
 void wisp_symbols_free(struct wisp_symbols *symbols)
 {
-    if (!symbols)
-        return;
-    WISP_FREE_VECTOR(&symbols->entries);
-    wisp_map_free(&symbols->slots);
-    wisp_interner_free(&symbols->names);
-    wisp_map_free(&symbols->name_of_start);
-    free(symbols);
+    if (symbols && symbols->mini_file) {
+        wisp_elf_close(symbols->mini_file);
+        free(symbols->mini_file);
+    }
+    if (symbols)
+        free_symbols(symbols->mini);
+    free_symbols(symbols);
 }
 
 /* Lower is better: people know a function by its exported name with the fewest underscores. */
@@ -341,7 +366,23 @@ bool wisp_symbols_find(struct wisp_symbols *symbols, uint64_t address, uint64_t 
     const struct entry *entry = find_sized(symbols, address);
     if (!entry && find_stub(symbols, address, symbol))
         return true;
+    const struct entry *hidden = !entry && symbols->mini ? find_sized(symbols->mini, address) : NULL;
+    if (hidden)
+        return name_entry(symbols->mini, hidden, symbol);
     if (!entry)
         entry = find_sizeless(symbols, address, function_start);
     return entry && name_entry(symbols, entry, symbol);
+}
+
+bool wisp_symbols_address_of(struct wisp_symbols *symbols, const char *name, uint64_t *address)
+{
+    WISP_FOR_EACH (entry, &symbols->entries) {
+        struct elf_symbol symbol;
+        if (read_symbol(&symbols->table, entry->index, &symbol) &&
+            read_name(&symbols->table, symbol.name, symbols->name) && strcmp(symbols->name, name) == 0) {
+            *address = entry->start;
+            return true;
+        }
+    }
+    return false;
 }

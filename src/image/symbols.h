@@ -1,6 +1,6 @@
 /*
- * The function that covers an address, from a binary's symbol tables, its debug file's, and its PLT. An address that no
- * symbol covers has no name. Names stay in the files until they are asked for. For one thread.
+ * The function that covers an address, from a binary's symbol tables, its debug file's or MiniDebugInfo's, and its PLT.
+ * An address that no symbol covers has no name. Names stay in the files until they are asked for. For one thread.
  */
 #pragma once
 
@@ -27,3 +27,5 @@ void wisp_symbols_free(struct wisp_symbols *symbols);
  */
 bool wisp_symbols_find(struct wisp_symbols *symbols, uint64_t address, uint64_t function_start,
                        struct wisp_symbol *symbol);
+/* The lowest address of code with this name. It reads every name before that. */
+bool wisp_symbols_address_of(struct wisp_symbols *symbols, const char *name, uint64_t *address);

@@ -3,6 +3,8 @@
 #include <dirent.h>
 
 #include "base/system.h"
+#include "image/mini_debug.h"
+#include "pipeline/debug_files.h"
 
 #define MAX_BUILTIN_SIZE (256 * WISP_KIB)
 /* The longest part of a path that a finding shows, so that the build ids always fit. */
@@ -39,6 +41,8 @@ struct wisp_rules *wisp_known_build_rules(struct wisp_known_build *build)
 
 void wisp_known_build_close(struct wisp_known_build *build)
 {
+    if (wisp_lines_are_supported())
+        wisp_debug_files_free(build->debug_files);
     wisp_rules_free(build->rules);
     wisp_symbols_free(build->symbols);
     wisp_located_close(&build->files);
@@ -88,17 +92,23 @@ static void report_cut_searches(struct wisp_builds *builds)
     }
 }
 
-static void locate(struct wisp_builds *builds, const struct wisp_image_entry *image, bool for_unwinding,
-                   struct wisp_located *files)
+struct wisp_wanted_file wisp_wanted_file_of(const struct wisp_image_entry *image)
 {
-    struct wisp_wanted_file wanted = {
+    return (struct wisp_wanted_file){
         .path = image->kind == WISP_IMAGE_FILE ? image->path : "/boot/vmlinux",
         .build = wisp_build_of_image(image),
         .code_address = image->ranges[0].address,
         .code_size = image->ranges[0].size,
         .file_size = image->file_size,
-        .for_unwinding = for_unwinding,
+        .may_download = image->kind == WISP_IMAGE_FILE, /* a kernel's file is too big to fetch unasked */
     };
+}
+
+static void locate(struct wisp_builds *builds, const struct wisp_image_entry *image, bool for_unwinding,
+                   struct wisp_located *files)
+{
+    struct wisp_wanted_file wanted = wisp_wanted_file_of(image);
+    wanted.for_unwinding = for_unwinding;
     wisp_locate(builds->folders.items, builds->folders.count, &wanted, files);
     if (files->refused_path)
         wisp_builds_refuse(builds, image, files->refused_path, files->refused_build.text);
@@ -130,14 +140,14 @@ static bool load(struct wisp_builds *builds, const struct wisp_image_entry *imag
     /* The recorder has given the exported names of its own file, but not for the frames that a new walk finds. */
     bool wants_exported =
         image->kind != WISP_IMAGE_BARE_KERNEL && (for_unwinding || build->files.binary.file.size != image->file_size);
-    if (!debug && !(binary && (wants_exported || wisp_elf_section_of_type(binary, SHT_SYMTAB))))
+    if (!debug &&
+        !(binary && (wants_exported || wisp_has_mini_debug(binary) || wisp_elf_section_of_type(binary, SHT_SYMTAB))))
         return true;
     build->symbols = wisp_symbols_load(binary, debug);
     return build->symbols != NULL;
 }
 
-struct wisp_known_build *wisp_builds_get(struct wisp_builds *builds, const struct wisp_image_entry *image,
-                                         bool for_unwinding)
+struct wisp_known_build *wisp_builds_entry(struct wisp_builds *builds, const struct wisp_image_entry *image)
 {
     struct wisp_buffer *key = &builds->key;
     key->size = 0;
@@ -156,5 +166,16 @@ struct wisp_known_build *wisp_builds_get(struct wisp_builds *builds, const struc
         return NULL;
     }
     builds->known.items[builds->known.count++] = build;
+    build->files = WISP_NOTHING_LOCATED;
+    return build;
+}
+
+struct wisp_known_build *wisp_builds_get(struct wisp_builds *builds, const struct wisp_image_entry *image,
+                                         bool for_unwinding)
+{
+    struct wisp_known_build *build = wisp_builds_entry(builds, image);
+    if (!build || build->is_sought)
+        return build;
+    build->is_sought = true;
     return load(builds, image, for_unwinding, build) ? build : NULL;
 }

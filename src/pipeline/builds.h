@@ -23,8 +23,10 @@ struct wisp_symbol_paths {
 
 struct wisp_known_build {
     struct wisp_located files;
-    struct wisp_symbols *symbols; /* NULL if the files know no name that the recorder did not */
-    struct wisp_rules *rules;     /* made when they are first asked for */
+    struct wisp_symbols *symbols;         /* NULL if the files know no name that the recorder did not */
+    struct wisp_rules *rules;             /* made when they are first asked for */
+    struct wisp_debug_files *debug_files; /* the same */
+    bool is_sought;
 };
 
 struct wisp_builds {
@@ -39,7 +41,8 @@ struct wisp_builds {
 bool wisp_builds_init(struct wisp_builds *builds, const struct wisp_symbol_paths *paths, struct wisp_error *error);
 void wisp_builds_free(struct wisp_builds *builds);
 
-/* NULL when out of memory. */
+/* Both return NULL when out of memory. The first seeks no files. */
+struct wisp_known_build *wisp_builds_entry(struct wisp_builds *builds, const struct wisp_image_entry *image);
 struct wisp_known_build *wisp_builds_get(struct wisp_builds *builds, const struct wisp_image_entry *image,
                                          bool for_unwinding);
 /* NULL without the code, or an unwinder for it. */
@@ -48,6 +51,8 @@ void wisp_known_build_close(struct wisp_known_build *build);
 /* Adds the finding that `path`, which is of `its_build`, cannot stand for the image. */
 void wisp_builds_refuse(struct wisp_builds *builds, const struct wisp_image_entry *image, const char *path,
                         const char *its_build);
+
+struct wisp_wanted_file wisp_wanted_file_of(const struct wisp_image_entry *image);
 
 static inline struct wisp_build wisp_build_of_image(const struct wisp_image_entry *image)
 {

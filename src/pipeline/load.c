@@ -52,6 +52,29 @@ bool wisp_open_input(struct wisp_opened_input *input, const char *path, struct w
     return wisp_fail_errno(error, "cannot open %s", input->name);
 }
 
+static bool keep_text(struct wisp_profile *profile, const char **text)
+{
+    if (!*text)
+        return true;
+    *text = wisp_intern_text(&profile->strings, *text);
+    return *text != NULL;
+}
+
+static bool note_files(struct wisp_profile *profile, struct wisp_revision *revision)
+{
+    WISP_FOR_EACH (image, &profile->images) {
+        struct wisp_image_files *files = &image->files;
+        if (!wisp_revision_files(revision, &image->entry, files) || !keep_text(profile, &files->code) ||
+            !keep_text(profile, &files->names) || !keep_text(profile, &files->lines) ||
+            !keep_text(profile, &files->trouble))
+            return false;
+        for (size_t i = 0; i < files->refusal_count; i++)
+            if (!keep_text(profile, &files->refusals[i].path) || !keep_text(profile, &files->refusals[i].reason))
+                return false;
+    }
+    return true;
+}
+
 bool wisp_load_file(struct wisp_profile *profile, const char *path, const struct wisp_load_options *options,
                     const struct wisp_symbol_paths *paths, struct wisp_error *error)
 {
@@ -69,6 +92,8 @@ bool wisp_load_file(struct wisp_profile *profile, const char *path, const struct
     struct wisp_load_options revised = *options;
     revised.reviser = &reviser;
     bool loaded = wisp_profile_load(profile, fd, input.name, &revised, error);
+    if (loaded && wisp_lines_are_supported() && !options->no_debug_info)
+        loaded = note_files(profile, revision) || wisp_fail_memory(error);
     wisp_revision_amend(revision, &profile->overview.findings);
     wisp_revision_explain(revision, &profile->overview.findings);
     wisp_revision_free(revision);

@@ -1,5 +1,6 @@
 #include "pipeline/revision.h"
 
+#include "pipeline/debug_files.h"
 #include "pipeline/rewalk.h"
 #include "pipeline/verdicts.h"
 #include "pipeline/vmlinux.h"
@@ -85,6 +86,40 @@ static bool find_function(void *context, const struct wisp_segment *segment, con
     return true;
 }
 
+static struct wisp_inline_chain find_lines(void *context, const struct wisp_segment *segment,
+                                           const struct wisp_frame_entry *frame)
+{
+    struct wisp_revision *revision = context;
+    const struct wisp_image_entry *image = &segment->images.items[frame->image];
+    struct wisp_inline_chain chain = {0};
+    const struct wisp_debug_files *files = wisp_debug_files_get(&revision->builds, image, revision->vmlinux.path);
+    revision->out_of_memory = revision->out_of_memory || !files;
+    if (!files || !files->lines)
+        return chain;
+    uint64_t address = wisp_image_entry_address(image, wisp_lookup_offset(frame->offset, frame->flags));
+    if (image->kind == WISP_IMAGE_BARE_KERNEL && !wisp_vmlinux_symbols(&revision->vmlinux, segment, image))
+        return chain;
+    address += image->kind == WISP_IMAGE_BARE_KERNEL ? revision->vmlinux.origin : files->kernel_text;
+    revision->out_of_memory = !wisp_lines_find(files->lines, address, &chain) || revision->out_of_memory;
+    return chain;
+}
+
+bool wisp_revision_files(struct wisp_revision *revision, const struct wisp_image_entry *image,
+                         struct wisp_image_files *files)
+{
+    const struct wisp_debug_files *debug = wisp_debug_files_get(&revision->builds, image, revision->vmlinux.path);
+    const struct wisp_known_build *build = wisp_builds_entry(&revision->builds, image);
+    if (!debug || !build)
+        return false;
+    *files = debug->account;
+    if (build->symbols)
+        files->names = build->files.debug_path ? build->files.debug_path : build->files.binary_path;
+    if (image->kind == WISP_IMAGE_BARE_KERNEL && revision->vmlinux.used == &revision->vmlinux.given)
+        files->names = revision->vmlinux.path;
+    files->kernel_origin = image->kind == WISP_IMAGE_BARE_KERNEL ? revision->vmlinux.origin : debug->kernel_text;
+    return true;
+}
+
 static void count_ending(struct wisp_revision *revision, const struct wisp_sample *sample, unsigned ending,
                          uint32_t join)
 {
@@ -127,7 +162,8 @@ static bool end_segment(void *context, const struct wisp_segment *segment)
 
 struct wisp_reviser wisp_revision_reviser(struct wisp_revision *revision)
 {
-    return (struct wisp_reviser){find_function, find_stack, end_segment, revision, NULL, NULL};
+    return (struct wisp_reviser){find_function, find_stack, end_segment, revision,
+                                 wisp_lines_are_supported() ? find_lines : NULL};
 }
 
 static void amend_broken_stacks(const struct wisp_revision *revision, struct wisp_findings *stored)

@@ -1,5 +1,5 @@
 /* Sums each segment's samples under the segment's own ids, and translates the sums at its end, when joins are final. */
-#include "profile/tables.h"
+#include "profile/inlines.h"
 
 /* Amounts by source, thread, CPU, stack and one more number. */
 struct sum {
@@ -22,6 +22,7 @@ struct translation {
 
 struct loader {
     struct wisp_tables tables;
+    struct wisp_inlines inlines;
     const struct wisp_load_options *options;
     struct wisp_error *error;
     const struct wisp_segment *segment;
@@ -97,12 +98,29 @@ static uint32_t translate_function(struct loader *loader, const struct wisp_fram
     return *known - 1;
 }
 
+/* Returns the innermost of the frames at that address. */
+static uint32_t add_frame(struct loader *loader, uint32_t function, const struct wisp_frame_entry *entry)
+{
+    const struct wisp_load_options *options = loader->options;
+    const struct wisp_profile *profile = loader->tables.profile;
+    size_t count = profile->frames.count;
+    uint32_t frame = wisp_tables_frame(&loader->tables, function, entry->offset, entry->flags);
+    if (!wisp_lines_are_supported() || frame == WISP_NONE || !options->reviser || options->no_debug_info)
+        return frame;
+    if (frame == count)
+        return wisp_expand_frame(&loader->inlines, &loader->tables, frame,
+                                 options->reviser->find_lines(options->reviser->context, loader->segment, entry),
+                                 options->no_inline);
+    while (frame + 1 < count && profile->frames.items[frame + 1].inlined_in == frame)
+        frame++;
+    return frame;
+}
+
 static uint32_t translate_frame(struct loader *loader, uint32_t id)
 {
     const struct wisp_frame_entry *frame = &loader->segment->frames.items[id];
     if (!loader->known.frames[id])
-        loader->known.frames[id] =
-            wisp_tables_frame(&loader->tables, translate_function(loader, frame), frame->offset, frame->flags) + 1;
+        loader->known.frames[id] = add_frame(loader, translate_function(loader, frame), frame) + 1;
     return loader->known.frames[id] - 1;
 }
 
@@ -174,7 +192,7 @@ static uint32_t translate_loose_frame(struct loader *loader, const struct wisp_l
         return number - 1;
     uint32_t image = wisp_tables_image(&loader->tables, &loader->segment->images.items[entry->image]);
     uint32_t function = image == WISP_NONE ? WISP_NONE : revised_function(loader, image, frame);
-    uint32_t index = wisp_tables_frame(&loader->tables, function, entry->offset, entry->flags);
+    uint32_t index = add_frame(loader, function, entry);
     return index != WISP_NONE && wisp_map_put(&loader->loose_frames, entry->offset, key, index + 1) ? index : WISP_NONE;
 }
 
@@ -348,6 +366,7 @@ bool wisp_profile_load(struct wisp_profile *profile, int fd, const char *name, c
     const struct wisp_reader_callbacks callbacks = {take_sample, end_segment, &loader};
     bool loaded = wisp_read_recording(fd, name, &callbacks, &profile->overview, error);
     wisp_tables_free(&loader.tables);
+    wisp_inlines_free(&loader.inlines);
     loaded = loaded && complete(&loader);
     forget_segment(&loader);
     free_sums(&loader.of_profile);

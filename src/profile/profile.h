@@ -43,6 +43,7 @@ struct wisp_profile_function {
     uint32_t image;   /* WISP_NONE for a mark */
     const char *name; /* readable; equal names are the same pointer */
     bool has_symbol;
+    bool is_always_inlined; /* in this profile */
 };
 
 /* A source line within one function. A function's code that has no known line counts as one more. */

@@ -18,13 +18,25 @@ struct wisp_loose_stack {
     enum wisp_ending ending;
 };
 
+enum {
+    WISP_MAX_REFUSALS = 8
+};
+
+struct wisp_refusal {
+    const char *path, *reason;
+    bool is_stale; /* it is of another build */
+};
+
 /* The workstation's files for an image. Each text is NULL if there is none. */
 struct wisp_image_files {
-    const char *code;    /* the path of a file with its instructions */
-    const char *lines;   /* of the file whose debug info is used */
-    const char *trouble; /* why there are no lines */
-    bool is_stale;       /* the trouble is a file of another build */
-    uint64_t built_at;   /* when the file with the lines was written, in nanoseconds since 1970 */
+    const char *code;       /* the path of a file with its instructions */
+    const char *names;      /* of the file in which names were sought that the recording lacks */
+    const char *lines;      /* of the file whose debug info is used */
+    const char *trouble;    /* why there are no lines, unless it is that no file was found */
+    uint64_t built_at;      /* when the file with the lines was written, in nanoseconds since 1970 */
+    uint64_t kernel_origin; /* the link-time address of a kernel's offset 0; else 0 */
+    struct wisp_refusal refusals[WISP_MAX_REFUSALS];
+    size_t refusal_count;
 };
 
 /* What comes back from a call is valid until the next of its kind. */
@@ -38,9 +50,7 @@ struct wisp_reviser {
     /* To be told when the reader's user is done with a segment. False if memory ran out at any point. */
     bool (*end_segment)(void *context, const struct wisp_segment *segment);
     void *context;
-    /* Both are NULL in a build that reads no debug info. */
-    void (*find_files)(void *context, const struct wisp_segment *segment, uint32_t image,
-                       struct wisp_image_files *files);
+    /* NULL in a build that reads no debug info. */
     struct wisp_inline_chain (*find_lines)(void *context, const struct wisp_segment *segment,
                                            const struct wisp_frame_entry *frame);
 };

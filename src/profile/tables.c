@@ -110,12 +110,24 @@ uint32_t wisp_tables_function(struct wisp_tables *tables, uint32_t image, const 
     return function.name && WISP_PUSH(&profile->functions, function) ? index : WISP_NONE;
 }
 
-/* `file` is one of the profile's strings, or NULL. */
-static uint32_t add_line(struct wisp_tables *tables, uint32_t function, const char *file, uint32_t line)
+uint32_t wisp_tables_inlined_function(struct wisp_tables *tables, uint32_t image, const char *name)
 {
     struct wisp_profile *profile = tables->profile;
-    uint64_t key = file ? wisp_interner_find(&profile->strings, file, strlen(file)) : 0;
-    key = key << 32 | line;
+    new_key(tables, WISP_NONE, profile->functions.count + 1, ""); /* no other entry has such a key */
+    uint32_t index = index_of_key(tables, &tables->function_keys);
+    struct wisp_profile_function function = {
+        .image = image, .name = name, .has_symbol = true, .is_always_inlined = true};
+    return index != WISP_NONE && WISP_PUSH(&profile->functions, function) ? index : WISP_NONE;
+}
+
+uint32_t wisp_tables_line(struct wisp_tables *tables, uint32_t function, const char *file, uint32_t line)
+{
+    struct wisp_profile *profile = tables->profile;
+    uint32_t path = file ? wisp_intern(&profile->strings, file, strlen(file)) : 0;
+    if (file && !path)
+        return WISP_NONE;
+    file = path ? (const char *)wisp_interned(&profile->strings, path).data : NULL;
+    uint64_t key = (uint64_t)path << 32 | line;
     uint32_t number = wisp_map_get(&tables->lines, key, function);
     if (!number && function != WISP_NONE &&
         WISP_PUSH(&profile->lines, (struct wisp_profile_line){function, line, file}) &&
@@ -129,7 +141,7 @@ uint32_t wisp_tables_frame(struct wisp_tables *tables, uint32_t function, uint64
     struct wisp_profile *profile = tables->profile;
     uint32_t key = function << WISP_FRAME_FLAG_BITS | flags;
     uint32_t number = wisp_map_get(&tables->frames, offset, key);
-    uint32_t line = number ? WISP_NONE : add_line(tables, function, NULL, 0);
+    uint32_t line = number ? WISP_NONE : wisp_tables_line(tables, function, NULL, 0);
     if (line != WISP_NONE &&
         WISP_PUSH(&profile->frames, (struct wisp_profile_frame){function, line, WISP_NONE, flags, offset}) &&
         wisp_map_put(&tables->frames, offset, key, (uint32_t)profile->frames.count))
@@ -150,14 +162,27 @@ uint32_t wisp_tables_mark(struct wisp_tables *tables, const char *name)
     return wisp_tables_frame(tables, index, 0, 0);
 }
 
-uint32_t wisp_tables_stack(struct wisp_tables *tables, uint32_t parent, uint32_t frame)
+static uint32_t add_stack(struct wisp_tables *tables, uint32_t parent, uint32_t frame)
 {
     struct wisp_profile *profile = tables->profile;
     uint32_t number = wisp_map_get(&tables->stacks, parent, frame);
-    if (!number && frame != WISP_NONE && WISP_PUSH(&profile->stacks, (struct wisp_profile_stack){parent, frame}) &&
+    if (!number && WISP_PUSH(&profile->stacks, (struct wisp_profile_stack){parent, frame}) &&
         wisp_map_put(&tables->stacks, parent, frame, (uint32_t)profile->stacks.count))
         number = (uint32_t)profile->stacks.count;
     return number - 1;
+}
+
+/* The frames of one address are neighbours, the outermost first. */
+uint32_t wisp_tables_stack(struct wisp_tables *tables, uint32_t parent, uint32_t frame)
+{
+    if (frame == WISP_NONE)
+        return WISP_NONE;
+    for (uint32_t outer = wisp_real_frame(tables->profile, frame); outer <= frame; outer++) {
+        parent = add_stack(tables, parent, outer);
+        if (parent == WISP_NONE)
+            break;
+    }
+    return parent;
 }
 
 void wisp_tables_free(struct wisp_tables *tables)

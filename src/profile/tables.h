@@ -24,9 +24,13 @@ uint32_t wisp_tables_thread(struct wisp_tables *tables, const struct wisp_thread
 uint32_t wisp_tables_image(struct wisp_tables *tables, const struct wisp_image_entry *entry);
 /* `entry` is NULL if nothing is known of the function. */
 uint32_t wisp_tables_function(struct wisp_tables *tables, uint32_t image, const struct wisp_function_entry *entry);
+/* A new function that has no code of its own. `name` is one of the profile's strings. */
+uint32_t wisp_tables_inlined_function(struct wisp_tables *tables, uint32_t image, const char *name);
+/* `file` may be NULL. Passes on a `function` of WISP_NONE. */
+uint32_t wisp_tables_line(struct wisp_tables *tables, uint32_t function, const char *file, uint32_t line);
 uint32_t wisp_tables_frame(struct wisp_tables *tables, uint32_t function, uint64_t offset, uint8_t flags);
 /* The frame of a mark. */
 uint32_t wisp_tables_mark(struct wisp_tables *tables, const char *name);
-/* Passes on a `frame` of WISP_NONE. */
+/* Adds the frames that `frame` is inlined in, too. Passes on a `frame` of WISP_NONE. */
 uint32_t wisp_tables_stack(struct wisp_tables *tables, uint32_t parent, uint32_t frame);
 void wisp_tables_free(struct wisp_tables *tables);

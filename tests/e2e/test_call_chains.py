@@ -36,7 +36,7 @@ def sections(binary):
 @pytest.mark.parametrize("shape", shapes(chains.PLAIN_SHAPES, quick=["deep", "signals"]))
 def test_shape_is_exact(wisprof, program, shape, compiler):
     recording = record(wisprof, program("chains.c", compiler=compiler), [shape], 1.0)
-    score = chains.score(recording.folded(), [shape])
+    score = chains.score(recording.real_calls(), [shape])
     assert_true_to_life(score, "exact")
     assert recording.summary["whole_stacks"] >= 0.97 * recording.summary["samples"]
 
@@ -55,7 +55,7 @@ def test_shape_is_exact(wisprof, program, shape, compiler):
 def test_way_of_building_does_not_matter(wisprof, program, compiler, flags, present, absent):
     binary = program("chains.c", *flags, compiler=compiler)
     assert present in sections(binary) and absent not in sections(binary)
-    assert_true_to_life(chains.score(record(wisprof, binary, MIX, 0.1).folded(), MIX), "exact")
+    assert_true_to_life(chains.score(record(wisprof, binary, MIX, 0.1).real_calls(), MIX), "exact")
 
 
 @pytest.mark.slow
@@ -65,7 +65,7 @@ def test_stripped_program_has_the_same_stacks(wisprof, program):
     subprocess.run(["strip", binary, "-o", stripped], check=True)
     recording = record(wisprof, stripped, MIX, 0.1)
     assert recording.total("spin") == 0
-    assert_true_to_life(chains.score(recording.folded(), MIX, unstripped=binary), "exact")
+    assert_true_to_life(chains.score(recording.real_calls(), MIX, unstripped=binary), "exact")
     assert "chains-stripped" in recording.findings["no-symbols"]["message"]
 
 
@@ -73,7 +73,7 @@ def test_stripped_program_has_the_same_stacks(wisprof, program):
 @pytest.mark.parametrize("shape", shapes(["steady_caller", "sigaltstack"], quick=["steady_caller"]))
 def test_frames_beyond_the_copy_are_joined(wisprof, program, shape, compiler):
     recording = record(wisprof, program("chains.c", compiler=compiler), [shape], 1.5)
-    assert_true_to_life(chains.score(recording.folded(), [shape]), "exact", "joined_right")
+    assert_true_to_life(chains.score(recording.real_calls(), [shape]), "exact", "joined_right")
 
     stacks, summary = recording.stacks(), recording.summary
     marked = folded.count(stacks, lambda stack: folded.JOINED in stack)
@@ -86,7 +86,7 @@ def test_frames_beyond_the_copy_are_joined(wisprof, program, shape, compiler):
 @pytest.mark.parametrize("shape", shapes(["two_callers", "rare_caller"], quick=["two_callers"]))
 def test_callers_that_take_turns_are_not_confused(wisprof, program, shape, compiler):
     recording = record(wisprof, program("chains.c", compiler=compiler), [shape], 1.5)
-    score = chains.score(recording.folded(), [shape])
+    score = chains.score(recording.real_calls(), [shape])
     assert recording.total("leaf_of_second") > 0.06 * score.samples, "a wrong join would go unnoticed"
     assert score.share("false") < 0.001, score
     assert score.share("joined_wrong") <= 0.05, score

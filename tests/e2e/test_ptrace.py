@@ -118,7 +118,7 @@ def test_known_call_chains(tracer, program):
     """Nothing limits the depth here, so no stack needs a join."""
     shapes = list(chains.SHAPES)
     recording = tracer.record("--", *chains.command(program("chains.c"), shapes, 0.08))
-    score = chains.score(recording.folded(), shapes)
+    score = chains.score(recording.real_calls(), shapes)
     assert score.share("exact") >= 0.97 and score.share("false") < 0.002, score
     for name in ("thread_main", "child_main", "on_signal", "leaf_of_first", "big_inner"):
         assert recording.total(name) > 0

@@ -65,7 +65,7 @@ def test_import_stores_the_new_stacks(wisprof, record):
     recording = record()
     assert "better stacks" in wisprof.run("import", recording.path, *BOTH, "-o", "named.wisp").stderr
     imported = wisprof.recording("named.wisp")
-    assert imported.stacks() == recording.stacks(*BOTH)
+    assert imported.stacks("--no-inline") == recording.stacks(*BOTH, "--no-inline")
     assert "broken-stacks" not in imported.findings
     before, after = (wisp_file.Contents(each.path).samples for each in (recording, imported))
     assert [dict(sample, stack=0) for sample in before] == [dict(sample, stack=0) for sample in after]

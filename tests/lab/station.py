@@ -67,5 +67,5 @@ class Station:
         ]
         self.run(f"for shape in {' '.join(shapes)}; do ln -sf chains $shape; done")
         recording = self.record(f"{SAMPLING} {flags} -- sh -ec '{'; '.join(runs)}'")
-        texts = {shape: recording.folded("--sysroot", sysroot, "--process", shape) for shape in shapes}
+        texts = {shape: recording.real_calls("--sysroot", sysroot, "--process", shape) for shape in shapes}
         return {shape: chains.score(build.with_entry_frame(text), [shape]) for shape, text in texts.items()}

@@ -8,7 +8,7 @@ from support import chains
 
 
 def assert_right(recording, shapes):
-    score = chains.score(recording.folded(), shapes)
+    score = chains.score(recording.real_calls(), shapes)
     assert score.samples > 100 and score.right >= 0.95 and score.share("false") < 0.001, score
 
 

@@ -16,7 +16,7 @@ OLD = f"./old_kernel {' '.join(LINUX_2_6_32)} ./wisprof"
 def assert_right_chains(station, wisprof, **options):
     station.run(f"{wisprof} record -- ./chains 0.05 {' '.join(SHAPES)}", **options)
     recording = station.recording("profile.wisp")
-    score = chains.score(recording.folded(), SHAPES)
+    score = chains.score(recording.real_calls(), SHAPES)
     assert recording.summary["source"] == "ptrace"
     assert score.samples > 40 and score.share("exact") >= 0.97, score
 

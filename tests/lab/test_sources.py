@@ -212,4 +212,4 @@ def test_32_bit_boards_get_the_best_source_and_report_on_the_spot(board, name, s
     assert bool(PMU_FINDINGS & set(recording.findings)) == (source == "clock")
     assert_profile_of_spin(recording)
     assert "spin" in station.run("wisprof report").stdout
-    assert station.run("wisprof export --format folded").stdout == recording.folded()
+    assert station.run("wisprof export --format folded").stdout == recording.real_calls()

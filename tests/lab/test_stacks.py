@@ -49,7 +49,7 @@ def score_mix(station, build, flags=""):
     sysroot = station.install_stripped_chains(build)
     recording = station.record_chains(MIX, SECONDS / 2, flags)
     assert recording.total("spin") == 0, "the board must not have the symbols"
-    return chains.score(recording.folded("--sysroot", sysroot), MIX)
+    return chains.score(recording.real_calls("--sysroot", sysroot), MIX)
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_32_bit_recorder_on_a_64_bit_kernel(arm64):
     arm64.put(host.lean_build("armv7"))
     sysroot = arm64.install_stripped_chains(Build("thumb"))
     arm64.run("./wisprof record -e cycles:u -- ./chains 0.3 qsort")
-    assert_true_to_life(chains.score(arm64.recording("profile.wisp").folded("--sysroot", sysroot), ["qsort"]), "exact")
+    assert_true_to_life(chains.score(arm64.recording("profile.wisp").real_calls("--sysroot", sysroot), ["qsort"]), "exact")
 
 
 @pytest.mark.parametrize("name, build", [("armhf-virt", Build("thumb")), ("arm64-virt", Build("arm64"))], ids=str)
@@ -107,7 +107,7 @@ def test_the_workstation_shows_the_whole_named_tree(board):
 @pytest.mark.parametrize("shape", ["steady_caller", "sigaltstack"])
 def test_frames_beyond_the_copy_are_joined(virt, shape):
     virt.install("chains.c", "-fomit-frame-pointer")
-    score = chains.score(virt.record_chains([shape], 1).folded(), [shape])
+    score = chains.score(virt.record_chains([shape], 1).real_calls(), [shape])
     assert_true_to_life(score, "exact", "joined_right")
 
 
@@ -118,7 +118,7 @@ def test_signed_return_addresses(board, name, signs):
     program = station.install("chains.c", "-mbranch-protection=standard", "-fomit-frame-pointer")
     assert ("paca" in station.run("cat /proc/cpuinfo").stdout.split()) == signs
     assert b"DW_CFA_AARCH64_negate_ra_state" in host.run("readelf", "--debug-dump=frames", program)
-    assert_true_to_life(chains.score(station.record_chains(MIX, SECONDS / 2).folded(), MIX), "exact")
+    assert_true_to_life(chains.score(station.record_chains(MIX, SECONDS / 2).real_calls(), MIX), "exact")
 
 
 def test_vdso(virt):

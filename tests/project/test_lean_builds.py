@@ -38,7 +38,7 @@ def recording(wisprof, program, perf_event_allowed):
 
 
 def assert_reads_alike(recording, *command):
-    assert host.run(*command, "export", "--format", "folded", recording.path).decode() == recording.folded() != ""
+    assert host.run(*command, "export", "--format", "folded", recording.path).decode() == recording.real_calls() != ""
     assert host.run(*command, "report", "--json", recording.path).decode() == recording.text("--json")
 
 
@@ -68,7 +68,7 @@ def test_the_x86_64_build_records_with_the_system_calls_of_linux_2_6_32(tmp_path
     lean = Wisprof(tmp_path, program=host.lean_build("x86_64"))
     shapes = ["deep", "qsort"]
     recording = lean.record("--", *chains.command(program("chains.c"), shapes), prefix=[program("old_kernel.c")])
-    score = chains.score(recording.folded(), shapes)
+    score = chains.score(recording.real_calls(), shapes)
     assert score.right >= 0.97, score
 
 

@@ -102,6 +102,10 @@ class Recording:
     def folded(self, *arguments):
         return self.wisprof.run("export", "--format", "folded", self.path, *arguments).stdout
 
+    def real_calls(self, *arguments):
+        """Folded stacks that do not depend on which debug files this machine has."""
+        return self.folded("--no-inline", *arguments)
+
     def stacks(self, *arguments):
         return folded.parse(self.folded(*arguments))
 
