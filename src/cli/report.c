@@ -2,6 +2,8 @@
 
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "profile/lineless.h"
+#include "view/files.h"
 #include "view/json_report.h"
 #include "view/text_report.h"
 
@@ -24,6 +26,7 @@ enum {
     BY = WISP_FIRST_LONG_OPTION,
     TREE,
     CALLERS,
+    FILES,
     JSON,
     LIMIT,
     ALL
@@ -33,6 +36,7 @@ static const struct wisp_option options[] = {
     {BY, "by", "WHAT", "function (default), line, image, thread, process or cpu"},
     {TREE, "tree", NULL, "the call tree, from the roots to the leaves"},
     {CALLERS, "callers", "FUNCTION", "who calls it; a part of its name is enough"},
+    {FILES, "files", NULL, "the files used for each image, and those refused"},
     {JSON, "json", NULL, "one JSON object, with all rows"},
     {LIMIT, "limit", "ROWS", "show this many rows"},
     {ALL, "all", NULL, "show all rows and branches, and whole names"},
@@ -45,6 +49,7 @@ static const struct wisp_syntax syntax = {
     .description = "Shows where the time went in a recording (default: " WISP_DEFAULT_RECORDING ").\n"
                    "\"self\" is the time in a function itself; \"total\" adds all that it calls.",
     .examples = "  wisprof report\n"
+                "  wisprof report --by line --sysroot build\n"
                 "  wisprof report --tree --thread worker\n"
                 "  wisprof report --callers memcpy --time 2..5\n",
     .tables = {options, wisp_input_options, wisp_symbol_options},
@@ -54,7 +59,7 @@ struct report {
     struct wisp_input input;
     unsigned grouping;
     const char *callers_of;
-    bool wants_tree, wants_json, wants_all;
+    bool wants_tree, wants_files, wants_json, wants_all;
     uint64_t limit;
 
     struct wisp_rows rows;
@@ -73,6 +78,9 @@ static bool take(void *context, const struct wisp_argument *argument, struct wis
     case CALLERS:
         report->callers_of = argument->value;
         return true;
+    case FILES:
+        report->wants_files = true;
+        return true;
     case JSON:
         report->wants_json = true;
         return true;
@@ -90,10 +98,33 @@ static bool check_views(const struct report *report, struct wisp_error *error)
 {
     if (report->wants_tree && report->callers_of)
         return wisp_fail(error, "--tree and --callers are two different views; choose one");
-    if ((report->wants_tree || report->callers_of) && report->grouping != WISP_BY_FUNCTION)
+    bool is_tree = report->wants_tree || report->callers_of;
+    if (report->wants_files && (is_tree || report->grouping > WISP_BY_IMAGE))
+        return wisp_fail(error, "--files is a view of its own, and always by image");
+    if (is_tree && report->grouping == WISP_BY_LINE)
+        return wisp_fail(error, "a tree is always by function; for one function's lines: wisprof annotate FUNCTION");
+    if (is_tree && report->grouping != WISP_BY_FUNCTION)
         return wisp_fail(error, "a tree is always by function; to narrow it, use a filter such as --%s",
                          wisp_grouping_names[report->grouping]);
     return true;
+}
+
+static bool load(struct report *report, struct wisp_error *error)
+{
+    struct wisp_input *input = &report->input;
+    bool by_line = report->grouping == WISP_BY_LINE;
+    bool needs_files = by_line || report->wants_files;
+    if (report->wants_files)
+        report->grouping = WISP_BY_IMAGE;
+    if (report->grouping == WISP_BY_FUNCTION)
+        input->load.no_debug_info = input->load.no_inline;
+    else
+        input->load.no_debug_info = !needs_files && !(report->grouping == WISP_BY_IMAGE && report->wants_json);
+    if (!wisp_input_load(input, error))
+        return false;
+    if (!wisp_lines_are_supported())
+        return !needs_files || wisp_require_lines(by_line ? "report --by line" : "report --files", error);
+    return !by_line || wisp_judge_lines(&input->selection) || wisp_fail_memory(error);
 }
 
 static bool prepare(struct report *report, struct wisp_error *error)
@@ -134,7 +165,9 @@ static void print_text(struct report *report)
         .clips_names = is_terminal && !report->wants_all,
     };
     const struct wisp_selection *selection = &report->input.selection;
-    if (report->tree.count > 0)
+    if (report->wants_files && wisp_lines_are_supported())
+        wisp_print_files(stdout, selection, &report->rows);
+    else if (report->tree.count > 0)
         wisp_print_tree(&page, selection, &report->tree, report->callers_of != NULL,
                         report->wants_all ? 0 : LEAST_PERCENT_IN_TREE);
     else
@@ -151,7 +184,7 @@ int wisp_report_command(char *const *arguments)
     if (!check_views(&report, &error))
         return wisp_complain(&error, WISP_EXIT_WRONG_CALL);
 
-    bool succeeded = wisp_input_load(&report.input, &error) && prepare(&report, &error);
+    bool succeeded = load(&report, &error) && prepare(&report, &error);
     if (report.wants_json)
         wisp_write_json_report(stdout, &report.input.selection, report.grouping, &report.rows,
                                report.callers_of ? "callers" : "tree",

@@ -66,18 +66,21 @@ static void open_lines(struct wisp_debug_files *files, struct wisp_builds *build
 {
     const char *path = NULL;
     struct wisp_elf *elf = wisp_located_with_lines(&files->own, &path);
+    const char *shared_path = NULL;
     struct wisp_error error;
     if (!elf || !path)
         return;
     if (find_shared(files, builds, elf, path, &error) &&
         (image->kind != WISP_IMAGE_KERNEL || find_kernel_text(files, elf, &error)))
-        files->lines = wisp_lines_open(elf, wisp_located_with_lines(&files->shared, NULL), &error);
+        files->lines = wisp_lines_open(elf, wisp_located_with_lines(&files->shared, &shared_path), &error);
     if (files->lines) {
         files->account.lines = keep(files, path);
+        files->account.shared = keep(files, shared_path);
+        if (wisp_elf_has_code(elf)) /* its symbols make for a better disassembly */
+            files->account.code = files->account.lines;
         files->account.built_at = wisp_timespec_ns(elf->file.opened.st_mtim);
         return;
     }
-    refuse(files, path, error.finding.message, false);
     char trouble[PATH_MAX + WISP_FINDING_TEXT_SIZE];
     snprintf(trouble, sizeof(trouble), "%s: %s", path, error.finding.message);
     files->account.trouble = keep(files, trouble);

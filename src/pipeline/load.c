@@ -66,7 +66,7 @@ static bool note_files(struct wisp_profile *profile, struct wisp_revision *revis
         struct wisp_image_files *files = &image->files;
         if (!wisp_revision_files(revision, &image->entry, files) || !keep_text(profile, &files->code) ||
             !keep_text(profile, &files->names) || !keep_text(profile, &files->lines) ||
-            !keep_text(profile, &files->trouble))
+            !keep_text(profile, &files->shared) || !keep_text(profile, &files->trouble))
             return false;
         for (size_t i = 0; i < files->refusal_count; i++)
             if (!keep_text(profile, &files->refusals[i].path) || !keep_text(profile, &files->refusals[i].reason))

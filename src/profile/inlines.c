@@ -55,7 +55,7 @@ static uint32_t unite(struct wisp_inlines *inlines, struct wisp_tables *tables, 
         return WISP_NONE;
     if (profile->functions.items[shared].is_always_inlined)
         profile->functions.items[shared] = real;
-    return profile->functions.items[shared].name == real.name ? shared : function;
+    return profile->functions.items[shared].start == real.start ? shared : function;
 }
 
 uint32_t wisp_expand_frame(struct wisp_inlines *inlines, struct wisp_tables *tables, uint32_t frame,

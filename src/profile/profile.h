@@ -44,6 +44,7 @@ struct wisp_profile_function {
     const char *name; /* readable; equal names are the same pointer */
     bool has_symbol;
     bool is_always_inlined; /* in this profile */
+    uint64_t start, size;   /* offsets of its own code; the size is 0 if they are unknown */
 };
 
 /* A source line within one function. A function's code that has no known line counts as one more. */

@@ -32,6 +32,7 @@ struct wisp_image_files {
     const char *code;       /* the path of a file with its instructions */
     const char *names;      /* of the file in which names were sought that the recording lacks */
     const char *lines;      /* of the file whose debug info is used */
+    const char *shared;     /* of the file to which dwz has moved a part of that */
     const char *trouble;    /* why there are no lines, unless it is that no file was found */
     uint64_t built_at;      /* when the file with the lines was written, in nanoseconds since 1970 */
     uint64_t kernel_origin; /* the link-time address of a kernel's offset 0; else 0 */

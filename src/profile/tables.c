@@ -105,8 +105,13 @@ uint32_t wisp_tables_function(struct wisp_tables *tables, uint32_t image, const 
     uint32_t index = index_of_key(tables, &tables->function_keys);
     if (index != profile->functions.count)
         return index;
-    struct wisp_profile_function function = {image, readable_name(tables, &profile->images.items[image], entry),
-                                             entry && *entry->name};
+    struct wisp_profile_function function = {
+        .image = image,
+        .name = readable_name(tables, &profile->images.items[image], entry),
+        .has_symbol = entry && *entry->name,
+        .start = entry ? entry->start : 0,
+        .size = entry ? entry->size : 0,
+    };
     return function.name && WISP_PUSH(&profile->functions, function) ? index : WISP_NONE;
 }
 
@@ -155,7 +160,7 @@ uint32_t wisp_tables_mark(struct wisp_tables *tables, const char *name)
     new_key(tables, WISP_NONE, 0, name);
     uint32_t index = index_of_key(tables, &tables->function_keys);
     if (index == profile->functions.count) {
-        struct wisp_profile_function mark = {WISP_NONE, keep_text(tables, name), true};
+        struct wisp_profile_function mark = {.image = WISP_NONE, .name = keep_text(tables, name), .has_symbol = true};
         if (!mark.name || !WISP_PUSH(&profile->functions, mark))
             return WISP_NONE;
     }

@@ -1,6 +1,6 @@
 #include "view/json_report.h"
 
-#include "base/json.h"
+#include "view/files.h"
 
 static void write_image(struct wisp_json *json, const struct wisp_profile *profile, uint32_t image)
 {
@@ -30,6 +30,8 @@ static void write_item(struct wisp_json *json, const struct wisp_profile *profil
         write_line(json, profile, &profile->lines.items[item]);
     } else if (grouping == WISP_BY_IMAGE) {
         write_image(json, profile, item);
+        if (wisp_lines_are_supported())
+            wisp_write_json_files(json, &profile->images.items[item].files);
     } else if (grouping == WISP_BY_CPU && item == WISP_UNKNOWN_CPU_NUMBER) {
         wisp_json_string(json, "cpu", NULL);
     } else if (grouping == WISP_BY_CPU) {
