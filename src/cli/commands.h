@@ -17,6 +17,7 @@ int wisp_report_command(char *const *arguments);
 int wisp_diff_command(char *const *arguments);
 int wisp_top_command(char *const *arguments);
 int wisp_view_command(char *const *arguments);
+int wisp_annotate_command(char *const *arguments);
 int wisp_doctor_command(char *const *arguments);
 int wisp_export_command(char *const *arguments);
 int wisp_import_command(char *const *arguments);

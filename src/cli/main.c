@@ -12,6 +12,7 @@ static const struct {
 } commands[] = {
     {"record", wisp_record_command, "profile a command, a process or the whole system"},
     {"report", wisp_report_command, "show where the time went"},
+    {"annotate", wisp_annotate_command, "show it for each source line or instruction of a function"},
     {"top", wisp_top_command, "show the hottest functions live"},
     {"view", wisp_view_command, "open a flame graph and a timeline in the browser"},
     {"diff", wisp_diff_command, "compare two recordings, or two folders of repeated runs"},

@@ -1,6 +1,7 @@
 #include "pipeline/revision.h"
 
 #include "pipeline/debug_files.h"
+#include "pipeline/late_names.h"
 #include "pipeline/rewalk.h"
 #include "pipeline/verdicts.h"
 #include "pipeline/vmlinux.h"
@@ -9,6 +10,7 @@ struct wisp_revision {
     struct wisp_builds builds;
     struct wisp_vmlinux vmlinux;
     struct wisp_rewalk rewalk;
+    struct wisp_late_names late_names;
     bool out_of_memory;
     bool has_snapshots;
 
@@ -37,6 +39,7 @@ void wisp_revision_free(struct wisp_revision *revision)
 {
     if (!revision)
         return;
+    wisp_late_names_free(&revision->late_names);
     wisp_rewalk_free(&revision->rewalk);
     wisp_vmlinux_free(&revision->vmlinux);
     wisp_builds_free(&revision->builds);
@@ -76,6 +79,13 @@ static bool find_function(void *context, const struct wisp_segment *segment, con
         return true;
 
     uint64_t offset = wisp_lookup_offset(entry->offset, entry->flags);
+    if (segment->images.items[entry->image].kind == WISP_IMAGE_ANONYMOUS) {
+        struct wisp_revision *revision = context;
+        const struct wisp_function_entry *late = wisp_find_late_name(&revision->late_names, segment, entry->image, offset);
+        if (late)
+            *function = *late;
+        return late != NULL;
+    }
     uint64_t bias = 0;
     struct wisp_symbols *symbols = symbols_at(context, segment, entry->image, offset, &bias);
     struct wisp_symbol symbol;
@@ -155,6 +165,7 @@ static bool end_segment(void *context, const struct wisp_segment *segment)
             revision->cut += slot->value;
     }
     wisp_map_free(&revision->samples_of_join);
+    wisp_late_names_free(&revision->late_names);
     wisp_rewalk_end_segment(&revision->rewalk);
     wisp_vmlinux_end_segment(&revision->vmlinux, segment);
     return !revision->out_of_memory && !revision->rewalk.out_of_memory;

@@ -10,7 +10,7 @@ struct ids {
 struct copied {
     struct ids events, sources, threads, labels, images, frames, stacks;
     struct wisp_map joins;
-    size_t mappings, losses, markers;
+    size_t functions, mappings, losses, markers;
 };
 
 struct rewriter {
@@ -105,6 +105,18 @@ static void copy_notes(struct rewriter *rewriter, const struct wisp_segment *seg
     }
 }
 
+/* Those of generated code may come after their frames. */
+static void copy_generated_functions(struct rewriter *rewriter, const struct wisp_segment *segment)
+{
+    while (rewriter->copied.functions < segment->functions.count) {
+        struct wisp_function_entry function = segment->functions.items[rewriter->copied.functions++];
+        if (!function.name || segment->images.items[function.image].kind != WISP_IMAGE_ANONYMOUS)
+            continue;
+        function.image = id_of(&rewriter->copied.images, function.image);
+        wisp_writer_function(rewriter->writer, &function);
+    }
+}
+
 static void make_room(struct rewriter *rewriter, struct ids *ids, size_t count)
 {
     while (ids->of.count < count && check(rewriter, WISP_PUSH(&ids->of, 0)))
@@ -131,6 +143,7 @@ static bool catch_up(struct rewriter *rewriter, const struct wisp_segment *segme
         return false;
     rewriter->in_segment = true;
     copy_tables(rewriter, segment);
+    copy_generated_functions(rewriter, segment);
     copy_notes(rewriter, segment);
     make_room(rewriter, &rewriter->copied.frames, segment->frames.count);
     make_room(rewriter, &rewriter->copied.stacks, segment->stacks.count);
@@ -142,6 +155,8 @@ static uint32_t write_frame(struct rewriter *rewriter, const struct wisp_segment
 {
     const struct wisp_frame_entry *entry = &frame->entry;
     uint32_t image = id_of(&rewriter->copied.images, entry->image);
+    if (entry->function && segment->images.items[entry->image].kind == WISP_IMAGE_ANONYMOUS)
+        wisp_writer_forget_frame(rewriter->writer, image, entry->offset, entry->flags);
     uint32_t id = wisp_writer_find_frame(rewriter->writer, image, entry->offset, entry->flags);
     if (id)
         return id;

@@ -11,7 +11,8 @@
 #include "profile/objdump.h"
 
 enum {
-    MAX_ARGUMENTS = 12,
+    MAX_ARGUMENTS = 20,
+    MAX_OPTION_SIZE = 40,
     MNEMONIC_WIDTH = 7,
     HEXADECIMAL = 16
 };
@@ -20,35 +21,78 @@ struct run {
     const struct wisp_code_request *request;
     struct wisp_disassembly *disassembly;
     const char *program;
-    bool forces_thumb;
+    const struct wisp_elf *elf;
     char complaint[WISP_FINDING_TEXT_SIZE]; /* why the program gave nothing */
 };
+
+struct command {
+    union {
+        const char *words[MAX_ARGUMENTS];
+        char *const passed[MAX_ARGUMENTS];
+    };
+    char texts[MAX_ARGUMENTS][MAX_OPTION_SIZE];
+    size_t count;
+};
+
+static void add_word(struct command *command, const char *word)
+{
+    command->words[command->count++] = word;
+}
+
+static void add_address(struct command *command, const char *option, uint64_t address)
+{
+    snprintf(command->texts[command->count], MAX_OPTION_SIZE, "%s=0x%" PRIx64, option, address);
+    add_word(command, command->texts[command->count]);
+}
+
+/*
+ * objdump finds no code in a file without section headers. In a stripped ARM file it takes the instruction set from the
+ * nearest exported symbol, and can be made to assume Thumb, but not ARM. Such code is given to it as plain bytes.
+ */
+static bool add_plain_bytes(struct command *command, const struct run *run)
+{
+    const struct wisp_elf *elf = run->elf;
+    const struct wisp_elf_segment *segment = wisp_elf_segment_at(elf, run->request->start);
+    bool may_mislead = elf->machine == EM_ARM && !run->request->is_thumb && !wisp_elf_section_of_type(elf, SHT_SYMTAB);
+    if ((elf->sections.count > 0 && !may_mislead) || !segment || !wisp_objdump_machine(elf))
+        return false;
+    add_word(command, "--disassemble-all");
+    add_word(command, "--target=binary");
+    add_word(command, "--architecture");
+    add_word(command, wisp_objdump_machine(elf));
+    add_word(command, elf->big_endian && !(elf->machine == EM_ARM && (elf->flags & EF_ARM_BE8)) ? "-EB" : "-EL");
+    add_address(command, "--adjust-vma", segment->address - segment->offset);
+    return true;
+}
+
+static void make_command(struct command *command, const struct run *run)
+{
+    bool is_llvm = strstr(wisp_base_name(run->program), "llvm") != NULL;
+    add_word(command, run->program);
+    if (is_llvm || !add_plain_bytes(command, run))
+        add_word(command, "--disassemble");
+    add_word(command, "--disassemble-zeroes");
+    add_word(command, "--demangle");
+    add_word(command, "--no-show-raw-insn");
+    add_address(command, "--start-address", run->request->start);
+    add_address(command, "--stop-address", run->request->end);
+    if (run->request->is_thumb && run->elf->machine == EM_ARM)
+        add_word(command, is_llvm ? "--triple=thumbv7a" : "-Mforce-thumb");
+    if (!is_llvm)
+        add_word(command, "--");
+    add_word(command, run->request->path);
+}
 
 /* Returns an errno value, or 0. */
 static int start(const struct run *run, int output, pid_t *child)
 {
-    char from[sizeof("--start-address=0xffffffffffffffff")];
-    char to[sizeof(from)];
-    snprintf(from, sizeof(from), "--start-address=0x%" PRIx64, run->request->start);
-    snprintf(to, sizeof(to), "--stop-address=0x%" PRIx64, run->request->end);
-    union {
-        const char *text[MAX_ARGUMENTS];
-        char *const passed[MAX_ARGUMENTS];
-    } arguments = {
-        {run->program, "--disassemble", "--disassemble-zeroes", "--demangle", "--no-show-raw-insn", from, to}};
-    const char **next = arguments.text;
-    while (*next)
-        next++;
-    if (run->forces_thumb)
-        *next++ = strstr(wisp_base_name(run->program), "llvm") ? "--triple=thumbv7a" : "-Mforce-thumb";
-    *next++ = "--";
-    *next = run->request->path;
-
+    struct command command = {.count = 0};
+    make_command(&command, run);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    int failure = posix_spawnp(child, run->program, &actions, NULL, arguments.passed, environ);
+    int failure = posix_spawnp(child, run->program, &actions, NULL, command.passed, environ);
     posix_spawn_file_actions_destroy(&actions);
     return failure;
 }
@@ -121,17 +165,17 @@ static bool try_program(struct run *run, const char *program)
     return was_read && status == 0 && run->disassembly->instructions.count > 0;
 }
 
-static bool try_all(struct run *run, const struct wisp_elf *elf, struct wisp_error *error)
+static bool try_all(struct run *run, struct wisp_error *error)
 {
     struct wisp_interner names = {0};
-    bool had_memory = wisp_list_objdumps(elf, &names);
+    bool had_memory = wisp_list_objdumps(run->elf, &names);
     bool worked = false;
     WISP_FOR_EACH (name, &names.entries)
         worked = worked || try_program(run, (const char *)name->data);
     wisp_interner_free(&names);
     if (worked || !had_memory)
         return worked || wisp_fail_memory(error);
-    const char *triplet = wisp_usual_triplet(elf);
+    const char *triplet = wisp_usual_triplet(run->elf);
     return wisp_fail(error, "no objdump on PATH disassembles %.100s; install %s-objdump, or add --objdump PROGRAM",
                      wisp_base_name(run->request->path), triplet ? triplet : "llvm");
 }
@@ -143,14 +187,14 @@ bool wisp_disassemble(struct wisp_disassembly *disassembly, const struct wisp_co
     if (!wisp_elf_open(&elf, request->path))
         return wisp_fail(error, "cannot read the code in %s", request->path);
     struct run run = {
-        .request = request, .disassembly = disassembly, .forces_thumb = request->is_thumb && elf.machine == EM_ARM};
+        .request = request, .disassembly = disassembly, .elf = &elf};
     const char *named = request->objdump ? request->objdump : getenv("OBJDUMP");
     bool worked = false;
     if (named && *named)
         worked = try_program(&run, named) ||
                  wisp_fail(error, "%.100s does not disassemble %.100s: %.180s", named, request->path, run.complaint);
     else
-        worked = try_all(&run, &elf, error);
+        worked = try_all(&run, error);
     wisp_elf_close(&elf);
     if (!worked)
         disassembly->instructions.count = 0;

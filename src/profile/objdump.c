@@ -9,14 +9,15 @@
 
 static const struct toolchain {
     uint16_t machine;
+    const char *name;
     const char *prefix; /* that the triplets of all vendors share */
     const char *triplet;
 } toolchains[] = {
-    {EM_X86_64, "x86_64", "x86_64-linux-gnu"}, {EM_386, "i686", "i686-linux-gnu"},
-    {EM_ARM, "arm", "arm-linux-gnueabihf"},    {EM_AARCH64, "aarch64", "aarch64-linux-gnu"},
-    {EM_MIPS, "mips", "mips-linux-gnu"},       {EM_RISCV, "riscv", "riscv64-linux-gnu"},
-    {EM_PPC, "powerpc", "powerpc-linux-gnu"},  {EM_PPC64, "powerpc64", "powerpc64le-linux-gnu"},
-    {EM_S390, "s390", "s390x-linux-gnu"},
+    {EM_X86_64, "i386:x86-64", "x86_64", "x86_64-linux-gnu"}, {EM_386, "i386", "i686", "i686-linux-gnu"},
+    {EM_ARM, "arm", "arm", "arm-linux-gnueabihf"},    {EM_AARCH64, "aarch64", "aarch64", "aarch64-linux-gnu"},
+    {EM_MIPS, "mips", "mips", "mips-linux-gnu"},       {EM_RISCV, "riscv", "riscv", "riscv64-linux-gnu"},
+    {EM_PPC, "powerpc", "powerpc", "powerpc-linux-gnu"},  {EM_PPC64, "powerpc:common64", "powerpc64", "powerpc64le-linux-gnu"},
+    {EM_S390, "s390", "s390", "s390x-linux-gnu"},
 };
 
 static const struct toolchain *toolchain_of(const struct wisp_elf *elf)
@@ -25,6 +26,12 @@ static const struct toolchain *toolchain_of(const struct wisp_elf *elf)
         if (toolchains[i].machine == elf->machine)
             return &toolchains[i];
     return NULL;
+}
+
+const char *wisp_objdump_machine(const struct wisp_elf *elf)
+{
+    const struct toolchain *toolchain = toolchain_of(elf);
+    return toolchain ? toolchain->name : NULL;
 }
 
 const char *wisp_usual_triplet(const struct wisp_elf *elf)

@@ -1,7 +1,6 @@
 #include "profile/tree.h"
 
 #include "base/text.h"
-#include "profile/rows.h"
 
 struct builder {
     const struct wisp_profile *profile;
@@ -122,51 +121,69 @@ bool wisp_make_caller_tree(const struct wisp_selection *selection, const char *n
 enum closeness {
     UNRELATED,
     PART,
+    UNQUALIFIED,
     WITHOUT_PARAMETERS,
     EQUAL
 };
 
 static enum closeness closeness_of(const char *name, const char *typed)
 {
-    if (!wisp_starts_with(name, typed))
-        return strstr(name, typed) ? PART : UNRELATED;
-    if (name[strlen(typed)] == '\0')
+    const char *found = strstr(name, typed);
+    if (!found)
+        return UNRELATED;
+    if (strcmp(name, typed) == 0)
         return EQUAL;
-    return name[strlen(typed)] == '(' ? WITHOUT_PARAMETERS : PART;
+    const char *parameters = name + strcspn(name, "(");
+    for (; found && *typed; found = strstr(found + 1, typed)) {
+        const char *end = found + strlen(typed);
+        if (found == name && *end == '(')
+            return WITHOUT_PARAMETERS;
+        if (found > name && found[-1] == ':' && (end == parameters || *end == '\0'))
+            return UNQUALIFIED;
+    }
+    return PART;
 }
 
-const char *wisp_find_function(const struct wisp_selection *selection, const char *typed, struct wisp_error *error)
+bool wisp_match_functions(const struct wisp_selection *selection, const char *typed, struct wisp_rows *matches,
+                          struct wisp_error *error)
 {
-    struct wisp_rows rows = {0};
-    bool had_memory = wisp_make_rows(selection, WISP_BY_FUNCTION, &rows);
+    if (!wisp_make_rows(selection, WISP_BY_FUNCTION, matches))
+        return wisp_fail_memory(error);
     struct wisp_suggestion suggestion = {.typed = typed};
-    enum closeness closest = UNRELATED;
-    const char *best = NULL;
-    const char *rival = NULL;
-    WISP_FOR_EACH (row, &rows) {
+    enum closeness closest = PART;
+    size_t kept = 0;
+    WISP_FOR_EACH (row, matches) {
         const char *name = selection->profile->functions.items[row->item].name;
         enum closeness closeness = closeness_of(name, typed);
         wisp_suggest(&suggestion, name);
         if (closeness > closest) {
             closest = closeness;
-            best = name;
-            rival = NULL;
-        } else if (best && closeness == closest && name != best && !rival) {
-            rival = name;
+            kept = 0;
         }
+        if (closeness == closest)
+            matches->items[kept++] = *row;
     }
-    WISP_FREE_VECTOR(&rows);
+    matches->count = kept;
+    if (kept == 0 && suggestion.best)
+        return wisp_fail(error, "no function '%s' has samples; did you mean '%s'?", typed, suggestion.best);
+    return kept > 0 || wisp_fail(error, "no function '%s' has samples; to list them: wisprof report --all", typed);
+}
 
-    if (!had_memory)
-        wisp_fail_memory(error);
-    else if (rival)
-        wisp_fail(error, "'%s' fits several functions, such as '%.140s' and '%.140s'; give more of the name", typed,
-                  best, rival);
-    else if (!best && suggestion.best)
-        wisp_fail(error, "no function '%s' has samples; did you mean '%s'?", typed, suggestion.best);
-    else if (!best)
-        wisp_fail(error, "no function '%s' has samples; to list them: wisprof report --all", typed);
-    return had_memory && !rival ? best : NULL;
+const char *wisp_find_function(const struct wisp_selection *selection, const char *typed, struct wisp_error *error)
+{
+    const struct wisp_profile_function *functions = selection->profile->functions.items;
+    struct wisp_rows matches = {0};
+    bool found = wisp_match_functions(selection, typed, &matches, error);
+    const char *best = NULL;
+    for (size_t i = 0; found && i < matches.count; i++) {
+        const char *name = functions[matches.items[i].item].name;
+        if (best && name != best)
+            found = wisp_fail(error, "'%s' fits several functions, such as '%.140s' and '%.140s'; give more of the name",
+                              typed, best, name);
+        best = name;
+    }
+    WISP_FREE_VECTOR(&matches);
+    return found ? best : NULL;
 }
 
 uint32_t wisp_tree_next(const struct wisp_tree *tree, uint32_t node, size_t *depth)

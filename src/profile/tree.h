@@ -1,7 +1,7 @@
 /* A selection as a tree of functions: of callees from the roots, or of callers from one function. */
 #pragma once
 
-#include "profile/selection.h"
+#include "profile/rows.h"
 
 /* Node 0 is the root, and stands for no function. As a link, 0 means none. Children come hottest first. */
 struct wisp_node {
@@ -20,7 +20,13 @@ bool wisp_make_call_tree(const struct wisp_selection *selection, bool by_name, s
 /* `name` is a function's own. Only its top nodes have a `self`. */
 bool wisp_make_caller_tree(const struct wisp_selection *selection, const char *name, struct wisp_tree *tree);
 
-/* The name of the function with samples that `typed` means: the whole name, without parameters, or a unique part. */
+/*
+ * Fills zeroed rows with the functions that have samples and fit `typed` best: by the whole name, without parameters,
+ * without namespaces and classes either, or by a part. Fails if there is none. Free the rows even then.
+ */
+bool wisp_match_functions(const struct wisp_selection *selection, const char *typed, struct wisp_rows *matches,
+                          struct wisp_error *error);
+/* Their name, if they have only one. */
 const char *wisp_find_function(const struct wisp_selection *selection, const char *typed, struct wisp_error *error);
 
 /* The node after `node` from top to bottom, or 0. It keeps *depth up to date. Start at node 0. */

@@ -28,6 +28,7 @@ struct wisp_live_image {
 
     /* The writer's. */
     struct wisp_symbols *symbols;
+    struct wisp_generated *generated; /* of an anonymous image */
     uint32_t id, id_segment;
     uint32_t code_checksum;
     bool reported;

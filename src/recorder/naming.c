@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "image/locate.h"
+#include "recorder/generated.h"
 
 #define MODULES_CHECK_INTERVAL (500 * WISP_NS_PER_MS)
 /* Where x86-64 has the kernel's own code. All else lies at nearly fixed addresses, and would give its place away. */
@@ -92,6 +93,8 @@ static uint32_t user_frame(struct wisp_namer *namer, const struct wisp_frame *fr
 {
     struct wisp_live_image *image = frame->image;
     uint32_t image_id = wisp_namer_image(namer, image);
+    if (image->kind == WISP_IMAGE_ANONYMOUS)
+        return wisp_generated_frame(namer, image_id, frame);
     uint32_t id = wisp_writer_find_frame(namer->writer, image_id, frame->offset, (uint8_t)frame->flags);
     if (id)
         return id;

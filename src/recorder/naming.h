@@ -6,9 +6,10 @@
 #include "recording/writer.h"
 #include "unwind/walk.h"
 
-/* Set `writer`, and `segment` to 1, and zero the rest. */
+/* Set `writer`, `started_at`, and `segment` to 1, and zero the rest. */
 struct wisp_namer {
     struct wisp_writer *writer;
+    uint64_t started_at; /* by the wall clock */
     uint32_t segment;
     bool keeps_contents; /* of images that have no file, to unwind through them again */
     struct wisp_kernel *kernel;

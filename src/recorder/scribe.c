@@ -1,6 +1,7 @@
 #include "recorder/scribe.h"
 
 #include "base/queue.h"
+#include "recorder/generated.h"
 #include "recorder/message.h"
 #include "recorder/naming.h"
 #include "source/source.h"
@@ -155,6 +156,7 @@ static void take_message(struct wisp_scribe *scribe, enum wisp_message_kind kind
         wisp_writer_property(scribe->writer, body, (const char *)body + strlen(body) + 1);
         break;
     case WISP_MESSAGE_RETIRE:
+        wisp_generated_finish(&scribe->namer, *(struct wisp_live_image *const *)body);
         wisp_image_free(*(struct wisp_live_image *const *)body);
         break;
     case WISP_MESSAGE_FLUSH:
@@ -216,6 +218,7 @@ struct wisp_scribe *wisp_scribe_start(struct wisp_writer *writer, uint64_t sync_
         return NULL;
     scribe->writer = writer;
     scribe->namer = (struct wisp_namer){.writer = writer, .segment = 1, .keeps_contents = keeps_contents};
+    scribe->namer.started_at = wisp_clock_ns(CLOCK_REALTIME);
     scribe->sync_interval = sync_interval;
     wisp_queue_init(&scribe->queue, MAX_QUEUED_BYTES);
     if (wisp_start_thread(&scribe->thread, run, scribe))

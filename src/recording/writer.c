@@ -300,6 +300,17 @@ uint32_t wisp_writer_find_frame(const struct wisp_writer *writer, uint32_t image
     return wisp_map_get(&writer->segment.frames, offset, image << WISP_FRAME_FLAG_BITS | flags);
 }
 
+void wisp_writer_forget_frame(struct wisp_writer *writer, uint32_t image, uint64_t offset, uint8_t flags)
+{
+    wisp_map_remove(&writer->segment.frames, offset, image << WISP_FRAME_FLAG_BITS | flags);
+}
+
+uint32_t wisp_writer_function(struct wisp_writer *writer, const struct wisp_function_entry *function)
+{
+    wisp_encode_function(new_entry(writer), function);
+    return intern_entry(writer, WISP_BLOCK_FUNCTIONS);
+}
+
 uint32_t wisp_writer_frame(struct wisp_writer *writer, uint32_t image, uint64_t offset, uint8_t flags,
                            const struct wisp_function_entry *function)
 {
@@ -308,10 +319,8 @@ uint32_t wisp_writer_frame(struct wisp_writer *writer, uint32_t image, uint64_t 
         return id;
 
     struct wisp_frame_entry frame = {.image = image, .offset = offset, .flags = flags};
-    if (function) {
-        wisp_encode_function(new_entry(writer), function);
-        frame.function = intern_entry(writer, WISP_BLOCK_FUNCTIONS);
-    }
+    if (function)
+        frame.function = wisp_writer_function(writer, function);
     struct block *frames = &writer->blocks[WISP_BLOCK_FRAMES];
     id = frames->next_id++;
     check(writer, wisp_map_put(&writer->segment.frames, offset, image << WISP_FRAME_FLAG_BITS | flags, id));

@@ -28,6 +28,10 @@ uint32_t wisp_writer_labels(struct wisp_writer *writer, const struct wisp_labels
 uint32_t wisp_writer_image(struct wisp_writer *writer, const struct wisp_image_entry *image);
 /* The id of a frame that was added before, or 0: this spares the search for its function. */
 uint32_t wisp_writer_find_frame(const struct wisp_writer *writer, uint32_t image, uint64_t offset, uint8_t flags);
+/* Makes the next frame at this offset a new one, for when other code has come to lie there. */
+void wisp_writer_forget_frame(struct wisp_writer *writer, uint32_t image, uint64_t offset, uint8_t flags);
+/* Stores a function apart from any frame. */
+uint32_t wisp_writer_function(struct wisp_writer *writer, const struct wisp_function_entry *function);
 /* `function` is NULL if no function is known to cover the offset. */
 uint32_t wisp_writer_frame(struct wisp_writer *writer, uint32_t image, uint64_t offset, uint8_t flags,
                            const struct wisp_function_entry *function);
