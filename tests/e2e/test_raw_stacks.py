@@ -56,7 +56,7 @@ def test_a_debug_file_makes_the_stacks_whole(record):
 
 
 def test_without_snapshots_only_names_are_gained(record):
-    report = record(stacks="auto").json(*BOTH)
+    report = record(stacks="auto").json(*BOTH, "--no-inline")
     assert report["rows"][0]["function"] == "inner"
     assert report["whole_stacks"] < 0.1 * report["samples"] and "broken-stacks" in findings(report)
 

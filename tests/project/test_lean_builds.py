@@ -39,7 +39,7 @@ def recording(wisprof, program, perf_event_allowed):
 
 def assert_reads_alike(recording, *command):
     assert host.run(*command, "export", "--format", "folded", recording.path).decode() == recording.real_calls() != ""
-    assert host.run(*command, "report", "--json", recording.path).decode() == recording.text("--json")
+    assert host.run(*command, "report", "--json", recording.path).decode() == recording.text("--json", "--no-inline")
 
 
 @pytest.mark.parametrize("target", EMULATORS)
