@@ -102,7 +102,8 @@ static bool show_function(struct annotate *annotate, uint32_t function, struct w
         wisp_findings_add(&selection->findings, &finding);
     }
     if (had_memory)
-        (has_lines && !annotate->wants_instructions ? wisp_list_source : wisp_list_instructions)(&annotate->listing, &annotation);
+        (has_lines && !annotate->wants_instructions ? wisp_list_source : wisp_list_instructions)(&annotate->listing,
+                                                                                                 &annotation);
     wisp_annotation_free(&annotation);
     return had_memory || wisp_fail_memory(error);
 }

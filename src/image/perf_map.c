@@ -119,7 +119,8 @@ static void reopen(struct wisp_perf_map *map)
     struct stat opened;
     if (fstatat(map->folder, map->name, &named, AT_SYMLINK_NOFOLLOW) != 0 || !is_trusted(map, &named))
         return;
-    if (map->fd >= 0 && fstat(map->fd, &opened) == 0 && opened.st_ino == named.st_ino && named.st_size >= map->read_size)
+    if (map->fd >= 0 && fstat(map->fd, &opened) == 0 && opened.st_ino == named.st_ino &&
+        named.st_size >= map->read_size)
         return;
     forget(map);
     map->fd = openat(map->folder, map->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);

@@ -81,7 +81,8 @@ static bool find_function(void *context, const struct wisp_segment *segment, con
     uint64_t offset = wisp_lookup_offset(entry->offset, entry->flags);
     if (segment->images.items[entry->image].kind == WISP_IMAGE_ANONYMOUS) {
         struct wisp_revision *revision = context;
-        const struct wisp_function_entry *late = wisp_find_late_name(&revision->late_names, segment, entry->image, offset);
+        const struct wisp_function_entry *late =
+            wisp_find_late_name(&revision->late_names, segment, entry->image, offset);
         if (late)
             *function = *late;
         return late != NULL;

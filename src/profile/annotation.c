@@ -4,6 +4,7 @@ enum table {
     LINES,
     CALLS,
     INLINED,
+    HOLDERS,
     SPOTS,
     TABLE_COUNT
 };
@@ -49,7 +50,7 @@ static bool count_frame(struct tally *tally, uint32_t stack, uint32_t callee, bo
     uint32_t holder = profile->frames.items[wisp_real_frame(profile, index)].function;
     bool is_leaf = callee == WISP_NONE;
     warm(tally, &tally->annotation->whole, is_leaf);
-    return count(tally, LINES, 0, frame->line, is_leaf) &&
+    return count(tally, LINES, 0, frame->line, is_leaf) && count(tally, HOLDERS, 0, holder, holds_leaf) &&
            count(tally, SPOTS, wisp_lookup_offset(frame->offset, frame->flags), holder, holds_leaf) &&
            (is_leaf || count(tally, CALLS, frame->line, wisp_stack_function(profile, callee), false)) &&
            (is_leaf || !holds_leaf || count(tally, INLINED, 0, wisp_stack_line(profile, tally->leaf), true)) &&
@@ -105,7 +106,8 @@ bool wisp_annotate(struct wisp_annotation *annotation, const struct wisp_selecti
     struct tally tally = {
         .profile = selection->profile,
         .annotation = annotation,
-        .tables = {&annotation->lines, &annotation->calls, &annotation->inlined, &annotation->spots},
+        .tables = {&annotation->lines, &annotation->calls, &annotation->inlined, &annotation->holders,
+                   &annotation->spots},
     };
     bool had_memory = true;
     for (; had_memory && tally.leaf < selection->of_stack.count; tally.leaf++) {
@@ -117,6 +119,7 @@ bool wisp_annotate(struct wisp_annotation *annotation, const struct wisp_selecti
     sort_lines(selection->profile, &annotation->lines);
     WISP_SORT(&annotation->calls, compare_by_key_then_heat);
     WISP_SORT(&annotation->inlined, compare_by_key_then_heat);
+    WISP_SORT(&annotation->holders, compare_by_key_then_heat);
     WISP_SORT(&annotation->spots, compare_by_item_then_key);
     return had_memory;
 }
@@ -126,6 +129,7 @@ void wisp_annotation_free(struct wisp_annotation *annotation)
     WISP_FREE_VECTOR(&annotation->lines);
     WISP_FREE_VECTOR(&annotation->calls);
     WISP_FREE_VECTOR(&annotation->inlined);
+    WISP_FREE_VECTOR(&annotation->holders);
     WISP_FREE_VECTOR(&annotation->spots);
     wisp_map_free(&annotation->thumb_functions);
 }

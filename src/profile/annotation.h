@@ -22,6 +22,7 @@ struct wisp_annotation {
     struct wisp_heats lines;   /* `item` is a line; by file and number */
     struct wisp_heats calls;   /* `key` is a line and `item` the function called there; by key, then hottest first */
     struct wisp_heats inlined; /* `item` is a line of code that was inlined into the function; hottest first */
+    struct wisp_heats holders; /* `item` is a real function with code of this one, or itself; hottest first */
     /*
      * `key` is an offset within an instruction, and `item` the real function that has it; by item and key. Here `self`
      * includes inlined code.

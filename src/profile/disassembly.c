@@ -186,8 +186,7 @@ bool wisp_disassemble(struct wisp_disassembly *disassembly, const struct wisp_co
     struct wisp_elf elf;
     if (!wisp_elf_open(&elf, request->path))
         return wisp_fail(error, "cannot read the code in %s", request->path);
-    struct run run = {
-        .request = request, .disassembly = disassembly, .elf = &elf};
+    struct run run = {.request = request, .disassembly = disassembly, .elf = &elf};
     const char *named = request->objdump ? request->objdump : getenv("OBJDUMP");
     bool worked = false;
     if (named && *named)

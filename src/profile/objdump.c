@@ -13,10 +13,14 @@ static const struct toolchain {
     const char *prefix; /* that the triplets of all vendors share */
     const char *triplet;
 } toolchains[] = {
-    {EM_X86_64, "i386:x86-64", "x86_64", "x86_64-linux-gnu"}, {EM_386, "i386", "i686", "i686-linux-gnu"},
-    {EM_ARM, "arm", "arm", "arm-linux-gnueabihf"},    {EM_AARCH64, "aarch64", "aarch64", "aarch64-linux-gnu"},
-    {EM_MIPS, "mips", "mips", "mips-linux-gnu"},       {EM_RISCV, "riscv", "riscv", "riscv64-linux-gnu"},
-    {EM_PPC, "powerpc", "powerpc", "powerpc-linux-gnu"},  {EM_PPC64, "powerpc:common64", "powerpc64", "powerpc64le-linux-gnu"},
+    {EM_X86_64, "i386:x86-64", "x86_64", "x86_64-linux-gnu"},
+    {EM_386, "i386", "i686", "i686-linux-gnu"},
+    {EM_ARM, "arm", "arm", "arm-linux-gnueabihf"},
+    {EM_AARCH64, "aarch64", "aarch64", "aarch64-linux-gnu"},
+    {EM_MIPS, "mips", "mips", "mips-linux-gnu"},
+    {EM_RISCV, "riscv", "riscv", "riscv64-linux-gnu"},
+    {EM_PPC, "powerpc", "powerpc", "powerpc-linux-gnu"},
+    {EM_PPC64, "powerpc:common64", "powerpc64", "powerpc64le-linux-gnu"},
     {EM_S390, "s390", "s390", "s390x-linux-gnu"},
 };
 

@@ -101,7 +101,9 @@ static const char *readable_name(struct wisp_tables *tables, const struct wisp_p
 uint32_t wisp_tables_function(struct wisp_tables *tables, uint32_t image, const struct wisp_function_entry *entry)
 {
     struct wisp_profile *profile = tables->profile;
-    new_key(tables, image, entry ? entry->start + 1 : 0, entry ? entry->name : "");
+    /* A JIT compiler moves its functions, and compiles them again. */
+    bool has_place = entry && profile->images.items[image].entry.kind != WISP_IMAGE_ANONYMOUS;
+    new_key(tables, image, has_place ? entry->start + 1 : 0, entry ? entry->name : "");
     uint32_t index = index_of_key(tables, &tables->function_keys);
     if (index != profile->functions.count)
         return index;

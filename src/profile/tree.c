@@ -178,8 +178,9 @@ const char *wisp_find_function(const struct wisp_selection *selection, const cha
     for (size_t i = 0; found && i < matches.count; i++) {
         const char *name = functions[matches.items[i].item].name;
         if (best && name != best)
-            found = wisp_fail(error, "'%s' fits several functions, such as '%.140s' and '%.140s'; give more of the name",
-                              typed, best, name);
+            found =
+                wisp_fail(error, "'%s' fits several functions, such as '%.140s' and '%.140s'; give more of the name",
+                          typed, best, name);
         best = name;
     }
     WISP_FREE_VECTOR(&matches);

@@ -79,7 +79,7 @@ static void explain_generated(double self, struct wisp_finding *finding)
                       self);
     wisp_finding_set_consequence(finding, "it is all shown as [anon]");
     wisp_finding_set_fix(finding, "have the runtime write /tmp/perf-PID.map, as node --perf-basic-prof does; or see "
- "where it is called from: wisprof report --callers '[anon]'");
+                                  "where it is called from: wisprof report --callers '[anon]'");
 }
 
 static void explain_file(const struct wisp_profile_image *image, double self, double total,

@@ -10,6 +10,8 @@ enum {
     MAX_WHOLE_INSTRUCTIONS = 150,
     /* How far to go beyond the last sample, where a function's end is unknown. */
     UNKNOWN_END_MARGIN = 32,
+    /* Of the functions that one was inlined into. */
+    MAX_HOLDERS = 5,
     MAX_CODE_SIZE = 4 << 20,
     ARM_INSTRUCTION_SIZE = 4,
 };
@@ -59,7 +61,8 @@ static void disassemble(struct sheet *sheet, const struct wisp_profile_function 
         .path = downloaded ? downloaded : image->files.code, .is_thumb = is_thumb, .objdump = sheet->listing->objdump};
     set_range(sheet, function, &request);
     if (!request.path && image->entry.kind == WISP_IMAGE_FILE)
-        wisp_listing_remark(sheet->listing, "the %s that ran was not found, so its code is not shown; add --sysroot DIR",
+        wisp_listing_remark(sheet->listing,
+                            "the %s that ran was not found, so its code is not shown; add --sysroot DIR",
                             image->entry.path);
     else if (!request.path)
         wisp_listing_remark(sheet->listing, "no file holds the code of %s, so it is not shown", image->name);
@@ -70,7 +73,8 @@ static void disassemble(struct sheet *sheet, const struct wisp_profile_function 
     size_t count = sheet->code.instructions.count;
     for (const struct wisp_heat *spot = sheet->spots; spot < sheet->spots_end; spot++) {
         struct wisp_instruction bare = {address_of(sheet, spot->key), ""};
-        bool is_covered = count > 0 && bare.address >= sheet->code.instructions.items[0].address && bare.address < request.end;
+        bool is_covered =
+            count > 0 && bare.address >= sheet->code.instructions.items[0].address && bare.address < request.end;
         if (!is_covered && !WISP_PUSH(&sheet->code.instructions, bare))
             break;
     }
@@ -83,7 +87,8 @@ static void quote_source(struct sheet *sheet, uint64_t address)
     if (!sheet->lines || !wisp_lines_find(sheet->lines, address, &chain) || chain.count == 0)
         return;
     const struct wisp_source_place *place = &chain.places[sheet->listing->no_inline ? 0 : chain.count - 1];
-    if (!place->file || (place->line == sheet->quoted.line && sheet->quoted.file && !strcmp(place->file, sheet->quoted.file)))
+    if (!place->file ||
+        (place->line == sheet->quoted.line && sheet->quoted.file && !strcmp(place->file, sheet->quoted.file)))
         return;
     sheet->quoted = *place;
     wisp_listing_heat(sheet->listing, NULL);
@@ -146,8 +151,16 @@ static void print_holders(struct sheet *sheet, const struct wisp_annotation *ann
 {
     struct wisp_listing *listing = sheet->listing;
     const struct wisp_heat *end = annotation->spots.items + annotation->spots.count;
-    for (sheet->spots = annotation->spots.items; sheet->spots < end; sheet->spots = sheet->spots_end) {
-        uint32_t holder = sheet->spots->item;
+    WISP_FOR_EACH (heat, &annotation->holders) {
+        uint32_t holder = heat->item;
+        size_t shown = (size_t)(heat - annotation->holders.items);
+        if (shown == MAX_HOLDERS && !listing->shows_all) {
+            fprintf(listing->out, "\nIt is in %zu more functions; --all shows them\n",
+                    annotation->holders.count - shown);
+            break;
+        }
+        for (sheet->spots = annotation->spots.items; sheet->spots->item != holder;)
+            sheet->spots++;
         for (sheet->spots_end = sheet->spots; sheet->spots_end < end && sheet->spots_end->item == holder;)
             sheet->spots_end++;
         const struct wisp_profile_function *function = &listing->selection->profile->functions.items[holder];
@@ -165,7 +178,8 @@ static void print_holders(struct sheet *sheet, const struct wisp_annotation *ann
 void wisp_list_instructions(struct wisp_listing *listing, const struct wisp_annotation *annotation)
 {
     const struct wisp_profile *profile = listing->selection->profile;
-    struct sheet sheet = {listing, .image = &profile->images.items[profile->functions.items[annotation->function].image]};
+    struct sheet sheet = {listing,
+                          .image = &profile->images.items[profile->functions.items[annotation->function].image]};
     const struct wisp_image_files *files = &sheet.image->files;
     struct wisp_elf elf = WISP_NO_ELF;
     struct wisp_elf shared = WISP_NO_ELF;

@@ -84,7 +84,9 @@ def test_32_bit_recorder_on_a_64_bit_kernel(arm64):
     arm64.put(host.lean_build("armv7"))
     sysroot = arm64.install_stripped_chains(Build("thumb"))
     arm64.run("./wisprof record -e cycles:u -- ./chains 0.3 qsort")
-    assert_true_to_life(chains.score(arm64.recording("profile.wisp").real_calls("--sysroot", sysroot), ["qsort"]), "exact")
+    assert_true_to_life(
+        chains.score(arm64.recording("profile.wisp").real_calls("--sysroot", sysroot), ["qsort"]), "exact"
+    )
 
 
 @pytest.mark.parametrize("name, build", [("armhf-virt", Build("thumb")), ("arm64-virt", Build("arm64"))], ids=str)
