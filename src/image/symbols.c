@@ -20,13 +20,6 @@ struct table {
     bool complete; /* it lists local functions too, so code up to the next symbol is the last one's */
 };
 
-struct elf_symbol {
-    uint32_t name;
-    uint8_t type, binding;
-    uint16_t section;
-    uint64_t value, size;
-};
-
 struct entry {
     uint64_t start;
     uint32_t size;
@@ -48,15 +41,15 @@ struct wisp_symbols {
     char name[WISP_MAX_NAME_SIZE];
 };
 
-static size_t symbol_size(const struct wisp_elf *elf)
+size_t wisp_elf_symbol_size(const struct wisp_elf *elf)
 {
     return elf->word_size == sizeof(uint64_t) ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
 }
 
-static struct elf_symbol parse_symbol(const struct wisp_elf *elf, const uint8_t *bytes)
+struct wisp_elf_symbol wisp_elf_parse_symbol(const struct wisp_elf *elf, const uint8_t *bytes)
 {
-    struct wisp_cursor cursor = wisp_elf_cursor(elf, bytes, symbol_size(elf));
-    struct elf_symbol symbol = {.name = wisp_take_u32(&cursor)};
+    struct wisp_cursor cursor = wisp_elf_cursor(elf, bytes, wisp_elf_symbol_size(elf));
+    struct wisp_elf_symbol symbol = {.name = wisp_take_u32(&cursor)};
     if (elf->word_size == sizeof(uint32_t)) {
         symbol.value = wisp_take_u32(&cursor);
         symbol.size = wisp_take_u32(&cursor);
@@ -73,14 +66,14 @@ static struct elf_symbol parse_symbol(const struct wisp_elf *elf, const uint8_t 
     return symbol;
 }
 
-static bool read_symbol(const struct table *table, uint64_t index, struct elf_symbol *symbol)
+static bool read_symbol(const struct table *table, uint64_t index, struct wisp_elf_symbol *symbol)
 {
     uint8_t bytes[sizeof(Elf64_Sym)];
-    size_t size = symbol_size(table->elf);
+    size_t size = wisp_elf_symbol_size(table->elf);
     if (index >= table->symbols.size / size ||
         !wisp_file_read(&table->elf->file, table->symbols.offset + index * size, bytes, size))
         return false;
-    *symbol = parse_symbol(table->elf, bytes);
+    *symbol = wisp_elf_parse_symbol(table->elf, bytes);
     return true;
 }
 
@@ -100,7 +93,7 @@ static bool read_name(const struct table *table, uint32_t offset, char *name)
     return name[0] != '\0';
 }
 
-static bool names_code(const struct wisp_elf *elf, const struct elf_symbol *symbol)
+static bool names_code(const struct wisp_elf *elf, const struct wisp_elf_symbol *symbol)
 {
     if (symbol->section == SHN_UNDEF || symbol->name == 0)
         return false;
@@ -123,7 +116,7 @@ static int compare_entries(const void *left, const void *right)
 static bool load_entries(struct wisp_symbols *symbols)
 {
     struct wisp_elf *elf = symbols->table.elf;
-    size_t size = symbol_size(elf);
+    size_t size = wisp_elf_symbol_size(elf);
     size_t count = (size_t)WISP_MIN(symbols->table.symbols.size / size, MAX_SYMBOLS);
     uint64_t thumb_bit = elf->machine == EM_ARM;
     uint8_t bytes[ENTRIES_PER_READ * sizeof(Elf64_Sym)];
@@ -134,7 +127,7 @@ static bool load_entries(struct wisp_symbols *symbols)
             break;
         }
         for (size_t i = 0; i < batch; i++) {
-            struct elf_symbol symbol = parse_symbol(elf, bytes + i * size);
+            struct wisp_elf_symbol symbol = wisp_elf_parse_symbol(elf, bytes + i * size);
             struct entry entry = {symbol.value & ~thumb_bit, (uint32_t)symbol.size, (uint32_t)(first + i)};
             if (names_code(elf, &symbol) && !WISP_PUSH(&symbols->entries, entry))
                 return false;
@@ -208,7 +201,7 @@ void wisp_symbols_free(struct wisp_symbols *symbols)
 }
 
 /* Lower is better: people know a function by its exported name with the fewest underscores. */
-static uint64_t rank_name(const char *name, const struct elf_symbol *symbol)
+static uint64_t rank_name(const char *name, const struct wisp_elf_symbol *symbol)
 {
     uint64_t is_local = symbol->binding == STB_LOCAL;
     return is_local << 48 | (uint64_t)strspn(name, "_") << 32 | strlen(name);
@@ -223,7 +216,7 @@ static bool read_best_name(struct wisp_symbols *symbols, const struct entry *las
     uint64_t best_rank = UINT64_MAX;
     uint32_t best_name = 0;
     for (const struct entry *entry = first; entry <= last; entry++) {
-        struct elf_symbol symbol;
+        struct wisp_elf_symbol symbol;
         if (!read_symbol(&symbols->table, entry->index, &symbol) ||
             !read_name(&symbols->table, symbol.name, symbols->name))
             continue;
@@ -267,7 +260,7 @@ static const struct entry *find_sized(const struct wisp_symbols *symbols, uint64
 static bool in_one_section(const struct wisp_symbols *symbols, const struct entry *entry, uint64_t address)
 {
     const struct wisp_elf *elf = symbols->table.elf;
-    struct elf_symbol symbol;
+    struct wisp_elf_symbol symbol;
     if (!read_symbol(&symbols->table, entry->index, &symbol) || symbol.section >= elf->sections.count)
         return false;
     const struct wisp_elf_section *section = &elf->sections.items[symbol.section];
@@ -347,7 +340,7 @@ static bool find_stub(struct wisp_symbols *symbols, uint64_t address, struct wis
     /* Without section headers the table's size comes from its hash table, which may leave out what is imported. */
     if (table.symbols.size > 0)
         table.symbols.size = symbols->binary->file.size - table.symbols.offset;
-    struct elf_symbol target;
+    struct wisp_elf_symbol target;
     if (index == 0 && addend != 0)
         snprintf(symbols->name, sizeof(symbols->name), "*ABS*+0x%" PRIx64, addend);
     else if (index == 0)

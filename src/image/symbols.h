@@ -29,3 +29,14 @@ bool wisp_symbols_find(struct wisp_symbols *symbols, uint64_t address, uint64_t 
                        struct wisp_symbol *symbol);
 /* The lowest address of code with this name. It reads every name before that. */
 bool wisp_symbols_address_of(struct wisp_symbols *symbols, const char *name, uint64_t *address);
+
+/* An entry of a symbol table, as it is in the file. */
+struct wisp_elf_symbol {
+    uint32_t name;
+    uint8_t type, binding;
+    uint16_t section;
+    uint64_t value, size;
+};
+
+size_t wisp_elf_symbol_size(const struct wisp_elf *elf);
+struct wisp_elf_symbol wisp_elf_parse_symbol(const struct wisp_elf *elf, const uint8_t *bytes);

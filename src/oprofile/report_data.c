@@ -31,17 +31,11 @@ static void add_place(struct wisp_op_data *data, const char *folder)
         data->symbol_paths.sysroots[data->symbol_paths.sysroot_count++] = folder;
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 static bool choose_places(struct wisp_op_data *data)
 {
     struct wisp_op_query *query = data->query;
     const char *root = *data->spec->archive || !query->root ? data->spec->archive : query->root;
-    if (*root && !is_folder(root))
+    if (*root && !wisp_op_is_folder(root))
         return wisp_op_say("%s error: %s is not a directory", query->tool, root);
     if (*root)
         add_place(data, root);
@@ -49,8 +43,8 @@ static bool choose_places(struct wisp_op_data *data)
     data->places = (struct wisp_stored_places){root, wisp_op_allocate(query, folders.count, sizeof(struct wisp_folder)), 0};
     WISP_FOR_EACH (folder, &folders) {
         const char *rooted = *root ? wisp_op_format(query, "%s/%s", root, *folder) : *folder;
-        const char *path = is_folder(rooted) ? rooted : *folder;
-        if (is_folder(path)) {
+        const char *path = wisp_op_is_folder(rooted) ? rooted : *folder;
+        if (wisp_op_is_folder(path)) {
             data->places.folders[data->places.folder_count++].path = path;
             add_place(data, path);
         } else {

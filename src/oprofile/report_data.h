@@ -12,6 +12,8 @@
 #include "source/stored_binary.h"
 #include "source/stored_file.h"
 
+/* Where an archive keeps its session directory. */
+#define WISP_OP_ARCHIVED_DIRECTORY "/var/lib/oprofile"
 /* In place of a field that --merge has summed over. */
 #define WISP_OP_MERGED INT64_C(-2)
 

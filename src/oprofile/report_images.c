@@ -3,8 +3,7 @@
 #include "base/text.h"
 #include "profile/lines.h"
 
-/* Files that are found by build id come open, without their path. */
-static const char *path_of_file(struct wisp_op_query *query, const struct wisp_elf *elf)
+const char *wisp_op_path_of_file(struct wisp_op_query *query, const struct wisp_elf *elf)
 {
     char path[PATH_MAX];
     return realpath(wisp_op_format(query, "/proc/self/fd/%d", elf->file.fd), path) ? wisp_op_keep(query, path) : NULL;
@@ -109,7 +108,7 @@ static void find_recorded_files(struct wisp_op_data *data, struct wisp_op_image 
     wisp_op_check(build != NULL);
     use_files(image, &build->files);
     if (image->binary)
-        image->file_path = path_of_file(data->query, image->binary);
+        image->file_path = wisp_op_path_of_file(data->query, image->binary);
 }
 
 void wisp_op_image_find_files(struct wisp_op_data *data, struct wisp_op_image *image)

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 
@@ -159,6 +160,19 @@ bool wisp_op_finish_output(const struct wisp_op_query *query, FILE *out, const c
     if (out != stdout && fclose(out) != 0)
         is_whole = false;
     return is_whole || wisp_op_say("%s error: cannot write %s: %s", query->tool, name ? name : "the report", strerror(errno));
+}
+
+bool wisp_op_is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool wisp_op_is_same_file(const char *left, const char *right)
+{
+    struct stat a;
+    struct stat b;
+    return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 const char *wisp_op_shown_path(const struct wisp_op_query *query, const char *path)

@@ -86,5 +86,7 @@ bool wisp_op_globs_match(const wisp_op_words *globs, const char *text);
 bool wisp_op_say(const char *format, ...) WISP_PRINTF(1, 2);
 /* Closes or flushes what was written. False, after saying why, if some of it was lost. */
 bool wisp_op_finish_output(const struct wisp_op_query *query, FILE *out, const char *name);
+bool wisp_op_is_folder(const char *path);
+bool wisp_op_is_same_file(const char *left, const char *right);
 /* A path as the reports show it: whole only with --long-filenames. */
 const char *wisp_op_shown_path(const struct wisp_op_query *query, const char *path);

@@ -5,14 +5,6 @@
 #include "oprofile/report_data.h"
 #include "oprofile/session_dir.h"
 
-#define ARCHIVED_DIRECTORY "/var/lib/oprofile"
-
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 static const char *folder_of(struct wisp_op_query *query, const char *directory, const char *session)
 {
     if (session[0] == '/' || session[0] == '.')
@@ -38,13 +30,6 @@ static bool has_samples(struct wisp_op_data *data, const char *directory)
     return has_some;
 }
 
-static bool is_same_folder(const char *left, const char *right)
-{
-    struct stat a;
-    struct stat b;
-    return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
 static void announce(const struct wisp_op_query *query, const char *directory)
 {
     bool is_report = strcmp(query->tool, "opreport") == 0 || strcmp(query->tool, "opgprof") == 0;
@@ -55,14 +40,14 @@ static const char *choose_directory(struct wisp_op_data *data)
 {
     struct wisp_op_query *query = data->query;
     char path[PATH_MAX];
-    const char *local = realpath(WISP_OPERF_SESSION_DIR, path) && is_folder(path) ? wisp_op_keep(query, path) : NULL;
+    const char *local = realpath(WISP_OPERF_SESSION_DIR, path) && wisp_op_is_folder(path) ? wisp_op_keep(query, path) : NULL;
     const char *last = wisp_session_last_dir(path) ? wisp_op_keep(query, path) : NULL;
     const char *usual = wisp_op_format(query, "%s/", wisp_session_default_dir());
 
     const char *chosen = local && has_samples(data, local) ? local : NULL;
     if (!chosen && has_samples(data, usual))
         chosen = usual;
-    bool has_other = last && !is_same_folder(last, chosen ? chosen : usual);
+    bool has_other = last && !wisp_op_is_same_file(last, chosen ? chosen : usual);
     bool other_has_samples = has_other && has_samples(data, last);
     if (!chosen && has_other && (other_has_samples || !local)) {
         announce(query, last);
@@ -81,10 +66,10 @@ static const char *choose_directory(struct wisp_op_data *data)
 static const char *archived_directory(struct wisp_op_data *data)
 {
     struct wisp_op_query *query = data->query;
-    const char *usual = wisp_op_format(query, "%s" ARCHIVED_DIRECTORY, data->spec->archive);
+    const char *usual = wisp_op_format(query, "%s" WISP_OP_ARCHIVED_DIRECTORY, data->spec->archive);
     if (!query->session_dir)
-        announce(query, ARCHIVED_DIRECTORY "/");
-    else if (!is_folder(usual))
+        announce(query, WISP_OP_ARCHIVED_DIRECTORY "/");
+    else if (!wisp_op_is_folder(usual))
         return wisp_op_format(query, "%s/%s", data->spec->archive, query->session_dir);
     return usual;
 }
@@ -104,7 +89,7 @@ void wisp_op_find_sessions(struct wisp_op_data *data)
         const char *folder = folder_of(data->query, data->directory, *name);
         bool is_left_out = wisp_op_globs_match(&data->spec->values[WISP_OP_TAG_SESSION_EXCLUDE], *name);
         WISP_FOR_EACH (other, &data->folders)
-            is_left_out = is_left_out || is_same_folder(*other, folder);
+            is_left_out = is_left_out || wisp_op_is_same_file(*other, folder);
         if (!is_left_out)
             wisp_op_check(WISP_PUSH(&data->folders, folder));
     }
@@ -115,7 +100,7 @@ static const char *list_sessions(struct wisp_op_data *data)
     const char *list = "";
     DIR *folder = opendir(folder_of(data->query, data->directory, ""));
     for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));)
-        if (entry->d_name[0] != '.' && is_folder(folder_of(data->query, data->directory, entry->d_name)))
+        if (entry->d_name[0] != '.' && wisp_op_is_folder(folder_of(data->query, data->directory, entry->d_name)))
             list = wisp_op_format(data->query, "%s%s%s", list, *list ? ", " : "", entry->d_name);
     if (folder)
         closedir(folder);
@@ -132,7 +117,7 @@ static void explain_folder(struct wisp_op_data *data, const char *folder, struct
         wisp_finding_set_fix(finding, "if it was copied, {root} and {kern} must keep their braces and lie directly in "
                                       "it; if not, its counter never interrupted: collect again with this opcontrol");
     } else if (data->spec->typed[WISP_OP_TAG_SESSION] || *data->spec->archive) {
-        wisp_finding_init(finding, WISP_NO_MATCH, "%s %s", folder, is_folder(folder) ? "has no samples" : "does not exist");
+        wisp_finding_init(finding, WISP_NO_MATCH, "%s %s", folder, wisp_op_is_folder(folder) ? "has no samples" : "does not exist");
         wisp_finding_set_fix(finding, "the sessions in %s are: %s", data->directory, list_sessions(data));
     } else {
         wisp_session_explain_empty(data->directory, finding);

@@ -3,6 +3,7 @@
  * of code counts, sizes are ignored, and .dynsym is not used.
  */
 #include "base/text.h"
+#include "image/symbols.h"
 #include "oprofile/report_images.h"
 
 enum {

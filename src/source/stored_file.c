@@ -14,21 +14,24 @@ enum {
     FORMAT_OFFSET = 4,
     CPU_TYPE_OFFSET = 8,
     EVENT_OFFSET = 12,
+    MASK_OFFSET = 16,
+    PERIOD_OFFSET = 20,
     IS_KERNEL_OFFSET = 24,
     DESCRIPTOR_SIZE = 32,
     NODE_SIZE = 16,
     BUCKET_SIZE = 4,
+    LEAST_CAPACITY = 128,
 };
 
 /* The header's mtime follows the speed, and the callee's kernel flag follows that. */
 struct layout {
-    uint8_t format, header_size, speed_offset, mtime_size;
+    uint8_t format, header_size, speed_offset, mtime_size, anonymous_offset;
 };
 
 /* Each format has one size where 64-bit numbers are aligned, and another where they are not (i386, ARM OABI). */
 static const struct layout layouts[] = {
-    {WISP_STORED_FORMAT_0_9_7, 88, 32, 4}, {WISP_STORED_FORMAT_0_9_7, 76, 28, 4}, {WISP_STORED_FORMAT_0_9_9, 88, 32, 8},
-    {WISP_STORED_FORMAT_0_9_9, 80, 28, 8}, {WISP_STORED_FORMAT_1_0, 72, 32, 8},   {WISP_STORED_FORMAT_1_0, 64, 28, 8},
+    {WISP_STORED_FORMAT_0_9_7, 88, 32, 4, 64}, {WISP_STORED_FORMAT_0_9_7, 76, 28, 4, 56}, {WISP_STORED_FORMAT_0_9_9, 88, 32, 8, 64},
+    {WISP_STORED_FORMAT_0_9_9, 80, 28, 8, 60}, {WISP_STORED_FORMAT_1_0, 72, 32, 8, 56},   {WISP_STORED_FORMAT_1_0, 64, 28, 8, 48},
 };
 
 static uint64_t number_at(struct wisp_cursor file, size_t offset, size_t width)
@@ -85,10 +88,14 @@ static struct wisp_stored_header read_header(struct wisp_cursor file, const stru
         .format = layout->format,
         .cpu_type = word_at(file, CPU_TYPE_OFFSET),
         .event_code = word_at(file, EVENT_OFFSET),
+        .unit_mask = word_at(file, MASK_OFFSET),
+        .period = word_at(file, PERIOD_OFFSET),
         .is_kernel = word_at(file, IS_KERNEL_OFFSET) != 0,
         .callee_is_kernel = word_at(file, mtime_offset + width) != 0,
         .megahertz = plausible_speed(plausible_speed(speed) > 0 ? speed : swapped_speed),
         .mtime = number_at(file, mtime_offset, width),
+        .anonymous_start = number_at(file, layout->anonymous_offset, sizeof(uint64_t)),
+        .callee_anonymous_start = number_at(file, layout->anonymous_offset + sizeof(uint64_t), sizeof(uint64_t)),
     };
 }
 
@@ -134,6 +141,67 @@ bool wisp_stored_read(const char *path, struct wisp_stored_header *header, wisp_
         return wisp_fail(error, "a sample file is cut short or damaged: %s", path);
     *header = read_header(file, layout);
     return read_nodes(file, layout, counts) || wisp_fail_memory(error);
+}
+
+static void pad_to(struct wisp_buffer *file, size_t size)
+{
+    while (!file->failed && file->size < size)
+        wisp_put_fixed(file, 0, 1);
+}
+
+static void encode_header(struct wisp_buffer *file, const struct wisp_stored_header *header)
+{
+    const struct layout *layout = layouts;
+    while (layout->format != header->format)
+        layout++;
+    const uint32_t words[] = {header->format,    header->cpu_type, header->event_code,
+                              header->unit_mask, header->period,   header->is_kernel};
+    uint64_t speed = 0;
+    memcpy(&speed, &header->megahertz, sizeof(speed));
+    wisp_put_bytes(file, MAGIC, MAGIC_SIZE);
+    for (size_t i = 0; i < WISP_COUNT_OF(words); i++)
+        wisp_put_fixed(file, words[i], sizeof(uint32_t));
+    pad_to(file, layout->speed_offset);
+    wisp_put_fixed(file, speed, sizeof(speed));
+    wisp_put_fixed(file, header->mtime, sizeof(uint64_t));
+    wisp_put_fixed(file, header->callee_is_kernel, sizeof(uint32_t));
+    pad_to(file, layout->anonymous_offset);
+    wisp_put_fixed(file, header->anonymous_start, sizeof(uint64_t));
+    wisp_put_fixed(file, header->callee_anonymous_start, sizeof(uint64_t));
+    pad_to(file, layout->header_size);
+}
+
+static size_t bucket_of(uint64_t key, size_t capacity)
+{
+    uint32_t folded = (uint32_t)(key >> 32 ^ key);
+    return (folded ^ folded >> 8) & (capacity - 1);
+}
+
+void wisp_stored_encode(struct wisp_buffer *file, const struct wisp_stored_header *header, const wisp_stored_counts *counts)
+{
+    size_t capacity = LEAST_CAPACITY;
+    while (capacity <= counts->count)
+        capacity *= 2;
+    WISP_SCOPED_MEMORY uint32_t *chains = calloc(capacity, sizeof(*chains));
+    if (!chains) {
+        file->failed = true;
+        return;
+    }
+    encode_header(file, header);
+    size_t nodes = file->size + DESCRIPTOR_SIZE;
+    wisp_put_fixed(file, capacity, sizeof(uint32_t));
+    wisp_put_fixed(file, counts->count + 1, sizeof(uint32_t));
+    pad_to(file, nodes + NODE_SIZE);
+    for (uint32_t i = 0; i < counts->count; i++) {
+        uint32_t *chain = &chains[bucket_of(counts->items[i].key, capacity)];
+        wisp_put_fixed(file, counts->items[i].key, sizeof(uint64_t));
+        wisp_put_fixed(file, counts->items[i].count, sizeof(uint32_t));
+        wisp_put_fixed(file, *chain, sizeof(uint32_t));
+        *chain = i + 1;
+    }
+    pad_to(file, nodes + capacity * NODE_SIZE);
+    for (size_t i = 0; i < capacity; i++)
+        wisp_put_fixed(file, chains[i], BUCKET_SIZE);
 }
 
 const char *wisp_stored_cpu_type(const struct wisp_stored_header *header)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/vector.h"
 
@@ -14,10 +15,11 @@ enum {
 };
 
 struct wisp_stored_header {
-    uint32_t format, cpu_type, event_code;
+    uint32_t format, cpu_type, event_code, unit_mask, period;
     bool is_kernel, callee_is_kernel;
     double megahertz; /* 0 if unknown */
     uint64_t mtime;   /* of the image; 0 if unknown */
+    uint64_t anonymous_start, callee_anonymous_start;
 };
 
 /* The key is an offset in the image. In a file of arcs it is two of them, of 32 bits each. */
@@ -46,5 +48,7 @@ static inline uint64_t wisp_arc_callee(uint64_t key)
 /* Appends to `counts`, and on failure leaves them as they were. */
 bool wisp_stored_read(const char *path, struct wisp_stored_header *header, wisp_stored_counts *counts,
                       struct wisp_error *error);
+/* A file of the header's format, as a little-endian 64-bit machine lays it out. */
+void wisp_stored_encode(struct wisp_buffer *file, const struct wisp_stored_header *header, const wisp_stored_counts *counts);
 /* OProfile's name for the header's CPU, such as arm/armv7-ca9; NULL if it is not known. */
 const char *wisp_stored_cpu_type(const struct wisp_stored_header *header);
