@@ -39,6 +39,15 @@ macro(wisprof_full_only stem)
     endif()
 endmacro()
 
+# OProfile's commands for the workstation share one stand-in.
+if(WISPROF_LEAN)
+    set(unused annotate_command annotate_source annotate_assembly gprof_command archive_command stored_import_command)
+else()
+    set(unused report_tools_absent)
+endif()
+list(TRANSFORM unused REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/oprofile/\\0.c")
+list(APPEND WISPROF_UNUSED_SOURCES ${unused})
+
 wisprof_full_only(cli/diff)
 wisprof_full_only(cli/view)
 wisprof_full_only(view/html)

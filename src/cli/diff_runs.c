@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "pipeline/session.h"
 
 enum {
     MOST_RUNS = 1000
@@ -42,7 +43,7 @@ static bool is_session(const char *name)
 static bool list_recordings(struct wisp_loaded_runs *loaded, const char *path, struct wisp_error *error)
 {
     struct stat status;
-    if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+    if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISDIR(status.st_mode) || wisp_is_session(path))
         return add_path(loaded, "", path) || wisp_fail_memory(error);
     DIR *folder = opendir(path);
     if (!folder)

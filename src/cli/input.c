@@ -1,7 +1,8 @@
 #include "cli/input.h"
 
 #include "cli/commands.h"
-#include "pipeline/load.h"
+#include "oprofile/session_dir.h"
+#include "pipeline/session.h"
 
 enum {
     PROCESS = 2 * WISP_FIRST_LONG_OPTION,
@@ -110,6 +111,8 @@ bool wisp_input_load(struct wisp_input *input, struct wisp_error *error)
     if (!input->filters.time)
         input->load.to = UINT64_MAX;
     const char *path = input->path ? input->path : WISP_DEFAULT_RECORDING;
+    if (wisp_is_session(path))
+        wisp_session_flush(path);
     if (wisp_load_file(&input->profile, path, &input->load, &input->symbol_paths, error) &&
         wisp_select(&input->selection, &input->profile, &input->filters, error))
         return true;

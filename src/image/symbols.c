@@ -200,6 +200,17 @@ void wisp_symbols_free(struct wisp_symbols *symbols)
     free_symbols(symbols);
 }
 
+void wisp_symbols_keep_section(struct wisp_symbols *symbols, size_t section)
+{
+    size_t kept = 0;
+    WISP_FOR_EACH (entry, &symbols->entries) {
+        struct wisp_elf_symbol symbol;
+        if (read_symbol(&symbols->table, entry->index, &symbol) && symbol.section == section)
+            symbols->entries.items[kept++] = *entry;
+    }
+    symbols->entries.count = kept;
+}
+
 /* Lower is better: people know a function by its exported name with the fewest underscores. */
 static uint64_t rank_name(const char *name, const struct wisp_elf_symbol *symbol)
 {

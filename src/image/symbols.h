@@ -20,6 +20,8 @@ struct wisp_symbols;
 /* Either file may be NULL; both must outlive the result. NULL when out of memory. */
 struct wisp_symbols *wisp_symbols_load(struct wisp_elf *binary, struct wisp_elf *debug);
 void wisp_symbols_free(struct wisp_symbols *symbols);
+/* For a relocatable file, whose sections overlap: forgets the symbols of all but one. */
+void wisp_symbols_keep_section(struct wisp_symbols *symbols, size_t section);
 
 /*
  * `function_start` is where unwind tables or the code say that the function at `address` starts, or WISP_UNKNOWN_START.

@@ -108,7 +108,7 @@ static bool run(struct wisp_op_annotation *annotation)
     return is_done;
 }
 
-int wisp_opannotate(int count, char **arguments)
+int wisp_opannotate_command(int count, char **arguments)
 {
     static const struct wisp_op_flag *const tables[] = {flags, wisp_op_symbol_flags, wisp_op_data_flags, NULL};
     struct wisp_op_annotation annotation = {.query = {.tool = "opannotate", .merge = WISP_OP_MERGE_LIB},

@@ -123,7 +123,7 @@ static bool run(struct archive *archive)
     return wisp_op_finish_output(&archive->query, stdout, NULL) && !archive->has_failed;
 }
 
-int wisp_oparchive(int count, char **arguments)
+int wisp_oparchive_command(int count, char **arguments)
 {
     static const struct wisp_op_flag *const tables[] = {flags, wisp_op_data_flags, NULL};
     struct archive archive = {.query.tool = "oparchive",

@@ -162,7 +162,7 @@ static bool run(struct gprof *gprof)
     return wisp_op_write_file(&gprof->query, gprof->output_path, (struct wisp_bytes){gprof->file.data, gprof->file.size});
 }
 
-int wisp_opgprof(int count, char **arguments)
+int wisp_opgprof_command(int count, char **arguments)
 {
     static const struct wisp_op_flag *const tables[] = {flags, wisp_op_data_flags, NULL};
     struct gprof gprof = {.query = {.tool = "opgprof", .merge = WISP_OP_MERGE_ALL},

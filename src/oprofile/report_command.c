@@ -167,7 +167,7 @@ static bool print(struct report *report)
     return is_written;
 }
 
-int wisp_opreport(int count, char **arguments)
+int wisp_opreport_command(int count, char **arguments)
 {
     static const struct wisp_op_flag *const tables[] = {flags, wisp_op_symbol_flags, wisp_op_data_flags, NULL};
     struct report report = {.query.tool = "opreport"};

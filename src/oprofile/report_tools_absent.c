@@ -10,7 +10,7 @@ static int refuse(const char *name)
 }
 
 #define ABSENT_COMMAND(name)                     \
-    int wisp_##name(int count, char **arguments) \
+    int wisp_##name##_command(int count, char **arguments) \
     {                                            \
         (void)count;                             \
         (void)arguments;                         \

@@ -23,6 +23,14 @@ static unsigned tag_of(const char *word)
     return WISP_OP_TAG_NONE;
 }
 
+/* A file under --root ran without that prefix. */
+static const char *on_target(const struct wisp_op_query *query, const char *path)
+{
+    char root[PATH_MAX];
+    bool is_inside = query->root && realpath(query->root, root) && wisp_starts_with(path, root) && path[strlen(root)] == '/';
+    return is_inside ? path + strlen(root) : path;
+}
+
 static void add_paths(struct wisp_op_query *query, wisp_op_words *list, const wisp_op_words *added)
 {
     wisp_op_words all = {0};
@@ -33,7 +41,7 @@ static void add_paths(struct wisp_op_query *query, wisp_op_words *list, const wi
         char resolved[PATH_MAX];
         all.items[all.count++] = *path;
         if (realpath(*path, resolved))
-            all.items[all.count++] = wisp_op_keep(query, resolved);
+            all.items[all.count++] = wisp_op_keep(query, on_target(query, resolved));
     }
     *list = all;
 }

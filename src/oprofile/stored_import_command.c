@@ -57,7 +57,7 @@ static bool run(struct import *import)
     return is_converted;
 }
 
-int wisp_opimport(int count, char **arguments)
+int wisp_opimport_command(int count, char **arguments)
 {
     static const struct wisp_op_flag *const tables[] = {flags, NULL};
     struct import import = {.query.tool = "opimport"};

@@ -87,7 +87,7 @@ static bool import_opened(struct wisp_import *import, const struct wisp_opened_i
 bool wisp_import(struct wisp_import *import, struct wisp_error *error)
 {
     struct wisp_opened_input input;
-    if (!wisp_open_input(&input, import->input_path, error))
+    if (!wisp_open_input_using(&input, import->input_path, import->symbol_paths, error))
         return false;
     bool imported = spares_input(&input, import->output_path, error) && import_opened(import, &input, error);
     wisp_drop_fd(&input.fd);

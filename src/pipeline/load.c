@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "pipeline/revision.h"
+#include "pipeline/session.h"
 
 /* Suggests a recording beside the missing one: the nearest in name, or else any. */
 static bool fail_missing(const char *path, struct wisp_error *error)
@@ -34,7 +35,7 @@ static bool fail_missing(const char *path, struct wisp_error *error)
     return wisp_fail(error, "%s does not exist; make a recording with: wisprof record -- COMMAND", path);
 }
 
-bool wisp_open_input(struct wisp_opened_input *input, const char *path, struct wisp_error *error)
+static bool open_file(struct wisp_opened_input *input, const char *path, struct wisp_error *error)
 {
     bool is_standard = strcmp(path, "-") == 0;
     *input = (struct wisp_opened_input){.name = is_standard ? "standard input" : path};
@@ -75,11 +76,25 @@ static bool note_files(struct wisp_profile *profile, struct wisp_revision *revis
     return true;
 }
 
+bool wisp_open_input_using(struct wisp_opened_input *input, const char *path, const struct wisp_symbol_paths *paths,
+                           struct wisp_error *error)
+{
+    struct stat status;
+    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return wisp_open_session(input, path, paths, error);
+    return open_file(input, path, error);
+}
+
+bool wisp_open_input(struct wisp_opened_input *input, const char *path, struct wisp_error *error)
+{
+    return wisp_open_input_using(input, path, NULL, error);
+}
+
 bool wisp_load_file(struct wisp_profile *profile, const char *path, const struct wisp_load_options *options,
                     const struct wisp_symbol_paths *paths, struct wisp_error *error)
 {
     struct wisp_opened_input input;
-    if (!wisp_open_input(&input, path, error))
+    if (!wisp_open_input_using(&input, path, paths, error))
         return false;
     WISP_SCOPED_FD fd = input.fd;
     if (!paths)
