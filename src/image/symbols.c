@@ -381,7 +381,7 @@ bool wisp_symbols_find(struct wisp_symbols *symbols, uint64_t address, uint64_t 
 bool wisp_symbols_address_of(struct wisp_symbols *symbols, const char *name, uint64_t *address)
 {
     WISP_FOR_EACH (entry, &symbols->entries) {
-        struct elf_symbol symbol;
+        struct wisp_elf_symbol symbol;
         if (read_symbol(&symbols->table, entry->index, &symbol) &&
             read_name(&symbols->table, symbol.name, symbols->name) && strcmp(symbols->name, name) == 0) {
             *address = entry->start;

@@ -38,7 +38,9 @@ static void add_options(struct lister *lister, wisp_op_words *words)
 /* With no row, for the whole image. Code that has no names is listed from its first sample to its last. */
 static wisp_op_words command_for(struct lister *lister, const char *program, const struct wisp_op_row *row)
 {
-    enum { LONGEST_INSTRUCTION = 16 };
+    enum {
+        LONGEST_INSTRUCTION = 16
+    };
     wisp_op_words words = {0};
     add_word(&words, program);
     add_word(&words, "-d");
@@ -49,7 +51,8 @@ static wisp_op_words command_for(struct lister *lister, const char *program, con
     if (row) {
         bool has_name = row->symbol != &row->image->whole;
         uint64_t start = has_name ? row->symbol->address : row->spots.items[0].address;
-        uint64_t end = has_name ? start + row->symbol->size : row->spots.items[row->spots.count - 1].address + LONGEST_INSTRUCTION;
+        uint64_t end =
+            has_name ? start + row->symbol->size : row->spots.items[row->spots.count - 1].address + LONGEST_INSTRUCTION;
         add_word(&words, wisp_op_format(lister->query, "--start-address=0x%" PRIx64, start));
         add_word(&words, wisp_op_format(lister->query, "--stop-address=0x%" PRIx64, end));
     }

@@ -44,7 +44,7 @@ void wisp_op_print_banner(FILE *out, struct wisp_op_annotation *annotation)
 
 void wisp_op_print_counts(FILE *out, const struct wisp_op_table *table, const uint64_t *counts)
 {
-    for (size_t class = 0; class < table->data->classes.count; class++)
+    for (size_t class = 0; class < table->data->classes.count; class ++)
         fprintf(out, "%6" PRIu64 " %s", counts[class],
                 wisp_op_format_percent(wisp_percent(counts[class], table->totals[class]), false).text);
 }
@@ -68,7 +68,7 @@ void wisp_op_print_totals(FILE *out, const struct wisp_op_table *table, struct w
             wisp_op_print_counts(out, table, rows[i]->counts);
             fputs(", ", out);
         }
-        for (size_t class = 0; class < table->data->classes.count; class++)
+        for (size_t class = 0; class < table->data->classes.count; class ++)
             sums[class] += rows[i]->counts[class];
     }
     fputs("total: ", out);
@@ -86,7 +86,8 @@ static bool flags_agree(const struct wisp_op_annotation *annotation)
     if (annotation->objdump_options && !annotation->wants_assembly)
         return wisp_op_say("--objdump-params is meaningless without --assembly");
     if (annotation->base_folders && !annotation->search_folders)
-        return wisp_op_say("--base-dirs is useless unless you specify an alternative source location with --search-dirs");
+        return wisp_op_say(
+            "--base-dirs is useless unless you specify an alternative source location with --search-dirs");
     return annotation->wants_assembly || wisp_require_lines("opannotate --source", &error) ||
            wisp_op_say("opannotate error: %s", error.finding.message);
 }
@@ -102,7 +103,8 @@ static bool run(struct wisp_op_annotation *annotation)
     annotation->table.wants_lines = !annotation->wants_assembly;
     wisp_op_table_build(&annotation->table);
     wisp_op_table_sort(&annotation->table, &order);
-    bool is_done = annotation->wants_assembly ? wisp_op_annotate_assembly(annotation) : wisp_op_annotate_source(annotation);
+    bool is_done =
+        annotation->wants_assembly ? wisp_op_annotate_assembly(annotation) : wisp_op_annotate_source(annotation);
     is_done = wisp_op_finish_output(query, stdout, NULL) && is_done;
     wisp_op_data_print_findings(&annotation->data);
     return is_done;

@@ -49,7 +49,7 @@ static void add_spot(struct lister *lister, const struct wisp_op_spot *spot)
         wisp_op_check(WISP_PUSH(&file->lines, (struct line){spot->location.line, new_counts(lister)}) &&
                       wisp_map_put(&lister->line_numbers, (uintptr_t)file->path, spot->location.line, number));
     }
-    for (size_t class = 0; class < lister->table->data->classes.count; class++) {
+    for (size_t class = 0; class < lister->table->data->classes.count; class ++) {
         file->lines.items[number - 1].counts[class] += spot->counts[class];
         file->counts[class] += spot->counts[class];
     }
@@ -130,7 +130,8 @@ static void print_file_totals(FILE *out, const struct lister *lister, const stru
     fputc('\n', out);
 }
 
-static void print_lines(FILE *out, const struct lister *lister, const struct file *file, const struct wisp_source_file *source)
+static void print_lines(FILE *out, const struct lister *lister, const struct file *file,
+                        const struct wisp_source_file *source)
 {
     size_t next = 0;
     for (uint32_t number = 1; number <= source->lines.count; number++) {
@@ -168,7 +169,8 @@ static bool list_file(struct lister *lister, const struct file *file)
 {
     struct wisp_source_file source = {0};
     bool is_listed = true;
-    if (read_source(lister, file->path, &source) && file->lines.items[file->lines.count - 1].number > source.lines.count)
+    if (read_source(lister, file->path, &source) &&
+        file->lines.items[file->lines.count - 1].number > source.lines.count)
         wisp_op_say("opannotate (warning): %s is shorter than the file that was compiled", source.path);
     if (lister->annotation->output_folder) {
         is_listed = write_copy(lister, file, &source);
@@ -180,21 +182,39 @@ static bool list_file(struct lister *lister, const struct file *file)
     return is_listed;
 }
 
+/* A glob is held against the base name and each folder's name, never against the whole path. */
+static bool names_part(struct wisp_op_query *query, const wisp_op_words *globs, const char *path)
+{
+    for (; *(path += strspn(path, "/")); path += strcspn(path, "/"))
+        if (wisp_op_globs_match(globs, wisp_op_format(query, "%.*s", (int)strcspn(path, "/"), path)))
+            return true;
+    return false;
+}
+
+static wisp_op_words file_globs(struct wisp_op_query *query, const char *list)
+{
+    if (list && strchr(list, '/'))
+        wisp_op_say("note: '%s' has a slash, but a glob matches only a file's own name or one folder's.", list);
+    return wisp_op_split(query, list);
+}
+
 bool wisp_op_annotate_source(struct wisp_op_annotation *annotation)
 {
     struct lister lister = {.annotation = annotation, .query = &annotation->query, .table = &annotation->table};
-    wisp_op_words included = wisp_op_split(lister.query, annotation->included_files ? annotation->included_files : "*");
-    wisp_op_words excluded = wisp_op_split(lister.query, annotation->excluded_files);
+    wisp_op_words included = file_globs(lister.query, annotation->included_files ? annotation->included_files : "*");
+    wisp_op_words excluded = file_globs(lister.query, annotation->excluded_files);
     gather(&lister);
     choose_paths(&lister);
     if (lister.files.count == 0)
-        wisp_op_say("opannotate (warning): no debug information available for any binary selected, and --assembly not requested.");
+        wisp_op_say("opannotate (warning): no debug information available for any binary selected, and --assembly not "
+                    "requested.");
     if (!annotation->output_folder)
         wisp_op_print_banner(stdout, annotation);
 
     bool is_done = true;
     WISP_FOR_EACH (file, &lister.files) {
-        if (is_done && file->lines.count > 0 && wisp_op_globs_match(&included, file->path) && !wisp_op_globs_match(&excluded, file->path) &&
+        if (is_done && file->lines.count > 0 && names_part(lister.query, &included, file->path) &&
+            !names_part(lister.query, &excluded, file->path) &&
             wisp_percent(file->counts[0], lister.table->totals[0]) >= lister.query->threshold)
             is_done = list_file(&lister, file);
         WISP_FREE_VECTOR(&file->lines);

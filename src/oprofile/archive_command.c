@@ -40,10 +40,18 @@ static void add_session_file(struct archive *archive, const char *source)
         char whole[PATH_MAX];
         if (!wisp_starts_with(source, *folder) || (source[length] != '/' && source[length - 1] != '/'))
             continue;
-        add(archive, source, wisp_op_format(&archive->query, WISP_OP_ARCHIVED_DIRECTORY "/samples/%s/%s",
-                                            wisp_base_name(realpath(*folder, whole) ? whole : *folder), source + length));
+        add(archive, source,
+            wisp_op_format(&archive->query, WISP_OP_ARCHIVED_DIRECTORY "/samples/%s/%s",
+                           wisp_base_name(realpath(*folder, whole) ? whole : *folder), source + length));
         return;
     }
+}
+
+/* A debug file comes open, without its path. */
+static const char *path_of_file(struct wisp_op_query *query, const struct wisp_elf *elf)
+{
+    char path[PATH_MAX];
+    return realpath(wisp_op_format(query, "/proc/self/fd/%d", elf->file.fd), path) ? wisp_op_keep(query, path) : NULL;
 }
 
 static void add_image(struct archive *archive, struct wisp_op_image *image)
@@ -59,10 +67,11 @@ static void add_image(struct archive *archive, struct wisp_op_image *image)
         return;
     }
     add(archive, image->file_path, image->name);
-    const char *debug = image->debug ? wisp_op_path_of_file(&archive->query, image->debug) : NULL;
+    const char *debug = image->debug ? path_of_file(&archive->query, image->debug) : NULL;
     int folder_length = (int)(wisp_base_name(image->path) - image->path);
     if (debug)
-        add(archive, debug, wisp_op_format(&archive->query, "%.*s.debug/%s", folder_length, image->path, wisp_base_name(debug)));
+        add(archive, debug,
+            wisp_op_format(&archive->query, "%.*s.debug/%s", folder_length, image->path, wisp_base_name(debug)));
 }
 
 static void add_images(struct archive *archive)

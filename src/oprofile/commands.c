@@ -5,8 +5,12 @@
 #include "oprofile/report_commands.h"
 
 const struct wisp_op_command wisp_op_commands[] = {
-    {"opcontrol", wisp_opcontrol_command}, {"oprofiled", wisp_oprofiled_command}, {"operf", wisp_operf_command},
-    {"ocount", wisp_ocount_command},       {"ophelp", wisp_ophelp_command},       {"opreport", wisp_opreport_command},
+    {"opcontrol", wisp_opcontrol_command},
+    {"oprofiled", wisp_oprofiled_command},
+    {"operf", wisp_operf_command},
+    {"ocount", wisp_ocount_command},
+    {"ophelp", wisp_ophelp_command},
+    {"opreport", wisp_opreport_command},
     {"opannotate", wisp_opannotate_command},
     {"opgprof", wisp_opgprof_command},
     {"oparchive", wisp_oparchive_command},

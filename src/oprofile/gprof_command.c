@@ -75,7 +75,8 @@ static void put_address(struct gprof *gprof, uint64_t address)
 
 static bool put_histogram(struct gprof *gprof)
 {
-    static const char unit[] = "samples\0\0\0\0\0\0\0\0" "1";
+    static const char unit[] = "samples\0\0\0\0\0\0\0\0"
+                               "1";
     uint64_t low = UINT64_MAX;
     uint64_t high = 0;
     uint64_t bin = WIDE_BIN;
@@ -159,7 +160,8 @@ static bool run(struct gprof *gprof)
     put_arcs(gprof);
     wisp_op_check(!gprof->file.failed);
     wisp_op_data_print_findings(&gprof->data);
-    return wisp_op_write_file(&gprof->query, gprof->output_path, (struct wisp_bytes){gprof->file.data, gprof->file.size});
+    return wisp_op_write_file(&gprof->query, gprof->output_path,
+                              (struct wisp_bytes){gprof->file.data, gprof->file.size});
 }
 
 int wisp_opgprof_command(int count, char **arguments)

@@ -23,13 +23,16 @@ static int compare_by_thread(const void *left, const void *right)
     order = order ? order : COMPARE_FIELD(a, b, WISP_STORED_TID);
     order = order ? order : COMPARE_FIELD(a, b, WISP_STORED_MASK);
     order = order ? order : strcmp(a->event, b->event);
-    order = order ? order : strcmp(wisp_op_field_text(a, WISP_STORED_COUNT).text, wisp_op_field_text(b, WISP_STORED_COUNT).text);
+    order = order
+                ? order
+                : strcmp(wisp_op_field_text(a, WISP_STORED_COUNT).text, wisp_op_field_text(b, WISP_STORED_COUNT).text);
     return order ? order : COMPARE_FIELD(a, b, WISP_STORED_CPU);
 }
 
 static int compare_by_cpu(const void *left, const void *right)
 {
-    int order = COMPARE_FIELD((const struct wisp_stored_leaf *)left, (const struct wisp_stored_leaf *)right, WISP_STORED_CPU);
+    int order =
+        COMPARE_FIELD((const struct wisp_stored_leaf *)left, (const struct wisp_stored_leaf *)right, WISP_STORED_CPU);
     return order ? order : compare_by_thread(left, right);
 }
 
@@ -47,7 +50,8 @@ static const char *axis_value(struct wisp_op_query *query, const struct wisp_sto
 {
     if (axis == WISP_OP_AXIS_EVENT)
         return wisp_op_format(query, "event:%s,count:%s,unit-mask:%s", leaf->event,
-                              wisp_op_field_text(leaf, WISP_STORED_COUNT).text, wisp_op_field_text(leaf, WISP_STORED_MASK).text);
+                              wisp_op_field_text(leaf, WISP_STORED_COUNT).text,
+                              wisp_op_field_text(leaf, WISP_STORED_MASK).text);
     unsigned field = wisp_op_axis_field(axis);
     return wisp_op_format(query, "%s:%s", wisp_op_tag_name(field), wisp_op_field_text(leaf, field).text);
 }

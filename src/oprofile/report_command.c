@@ -59,7 +59,8 @@ static bool flags_agree(const struct report *report)
          "--debug-info and --accumulated are meaningless without --symbols"},
         {is_summary && (query->include_text || query->exclude_text),
          "--exclude-symbols and --include-symbols are meaningless without --symbols"},
-        {is_summary && report->sort_text && strstr(report->sort_text, "vma"), "--sort=vma is meaningless without --symbols"},
+        {is_summary && report->sort_text && strstr(report->sort_text, "vma"),
+         "--sort=vma is meaningless without --symbols"},
         {!is_summary && layout->is_global && !layout->shows_details && !report->wants_graph,
          "--global-percent is meaningless with --symbols and without --details or --callgraph"},
     };

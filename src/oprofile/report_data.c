@@ -40,7 +40,8 @@ static bool choose_places(struct wisp_op_data *data)
     if (*root)
         add_place(data, root);
     wisp_op_words folders = wisp_op_split(query, query->image_path);
-    data->places = (struct wisp_stored_places){root, wisp_op_allocate(query, folders.count, sizeof(struct wisp_folder)), 0};
+    data->places =
+        (struct wisp_stored_places){root, wisp_op_allocate(query, folders.count, sizeof(struct wisp_folder)), 0};
     WISP_FOR_EACH (folder, &folders) {
         const char *rooted = *root ? wisp_op_format(query, "%s/%s", root, *folder) : *folder;
         const char *path = wisp_op_is_folder(rooted) ? rooted : *folder;
@@ -62,6 +63,7 @@ static struct wisp_op_image *stored_image(struct wisp_op_data *data, const struc
         return NULL;
     struct wisp_op_image *image = wisp_op_data_image(data, stored->name, (struct wisp_bytes){0});
     image->stored = *stored;
+    wisp_op_check(wisp_map_put(&data->stored_images, (uintptr_t)image->name, 0, image->index + 1));
     return image;
 }
 
@@ -185,6 +187,7 @@ void wisp_op_data_free(struct wisp_op_data *data)
     for (size_t i = 0; i < data->places.folder_count; i++)
         wisp_folder_free(&data->places.folders[i]);
     wisp_builds_free(&data->builds);
+    wisp_map_free(&data->stored_images);
     wisp_interner_free(&data->image_keys);
     WISP_FREE_VECTOR(&data->sheets);
     WISP_FREE_VECTOR(&data->images);

@@ -47,7 +47,7 @@ struct wisp_op_image {
     const char *file_path; /* where the binary was found, or NULL */
     struct wisp_elf *binary, *debug;
     struct wisp_located own_files;
-    struct wisp_lines *lines;
+    struct wisp_lines *lines, *own_lines;
     uint64_t origin;
     WISP_VECTOR(struct wisp_op_symbol) symbols; /* by start */
     struct wisp_op_symbol whole;                /* stands for code that has no names */
@@ -98,6 +98,7 @@ struct wisp_op_data {
 
     WISP_VECTOR(struct wisp_op_sheet) sheets;
     WISP_VECTOR(struct wisp_op_image *) images;
+    struct wisp_map stored_images;   /* the pointer of a name to an index, plus one */
     struct wisp_interner image_keys; /* a key's number is its image's index, plus one */
     struct wisp_findings findings;
     uint64_t lost;

@@ -33,14 +33,15 @@ struct parser {
     char **next, **end;
 };
 
-#define FOR_EACH_FLAG(flag, tables)                                              \
+#define FOR_EACH_FLAG(flag, tables)                                           \
     for (const struct wisp_op_flag *const *table = (tables); *table; table++) \
         for (const struct wisp_op_flag *(flag) = *table; (flag)->name; (flag)++)
 
 static void print_help(FILE *out, const struct parser *parser, const char *usage)
 {
     fprintf(out, "Usage: %s [OPTION...] %s\n\n", parser->query->tool, usage);
-    FOR_EACH_FLAG(flag, parser->tables) {
+    FOR_EACH_FLAG(flag, parser->tables)
+    {
         int width = flag->letter ? fprintf(out, "  -%c, ", flag->letter) : fprintf(out, "      ");
         width += fprintf(out, "--%s%s%s", flag->name, flag->value ? "=" : "", flag->value ? flag->value : "");
         fprintf(out, "%*s %s\n", WISP_MAX(HELP_COLUMN - width, 0), "", flag->help);
@@ -66,7 +67,8 @@ static bool take_long(struct parser *parser, const char *word)
     const char *equals = strchr(word, '=');
     const char *name = wisp_op_format(parser->query, "%.*s", (int)strcspn(word + 2, "="), word + 2);
     struct wisp_suggestion suggestion = {.typed = name};
-    FOR_EACH_FLAG(flag, parser->tables) {
+    FOR_EACH_FLAG(flag, parser->tables)
+    {
         if (strcmp(name, flag->name) == 0)
             return set_flag(parser, flag, equals ? equals + 1 : NULL);
         wisp_suggest(&suggestion, flag->name);
@@ -77,7 +79,8 @@ static bool take_long(struct parser *parser, const char *word)
 
 static const struct wisp_op_flag *flag_of_letter(const struct parser *parser, char letter)
 {
-    FOR_EACH_FLAG(flag, parser->tables) {
+    FOR_EACH_FLAG(flag, parser->tables)
+    {
         if (flag->letter == letter)
             return flag;
     }

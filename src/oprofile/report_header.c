@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "oprofile/events.h"
 #include "oprofile/report_text.h"
 #include "pmu/generic.h"
 
@@ -23,7 +24,15 @@ struct wisp_short_text wisp_op_format_percent(double percent, bool is_change)
 static bool find_model(const struct wisp_op_sheet *sheet, struct wisp_core_model *model)
 {
     const char *type = wisp_stored_cpu_type(&sheet->header);
-    return type ? wisp_model_by_cpu_type(type, model) : sheet->cpu_name && wisp_model_by_name(sheet->cpu_name, model);
+    if (type)
+        return wisp_model_by_cpu_type(type, model);
+    /* A recording has the name that is shown, which is OProfile's where it had one. */
+    for (*model = (struct wisp_core_model){0}; sheet->cpu_name && wisp_model_next(model);) {
+        struct wisp_op_cpu cpu;
+        if (strcmp(wisp_op_cpu_of_type(model->cpu_type, &cpu) ? cpu.name : model->name, sheet->cpu_name) == 0)
+            return true;
+    }
+    return false;
 }
 
 const char *wisp_op_cpu_type(const struct wisp_op_data *data)
@@ -38,15 +47,13 @@ const char *wisp_op_cpu_type(const struct wisp_op_data *data)
 
 static const char *cpu_name(struct wisp_op_data *data, const struct wisp_op_sheet *sheet)
 {
-    struct wisp_core_model model = {0};
+    struct wisp_op_cpu cpu;
     const char *type = wisp_stored_cpu_type(&sheet->header);
     if (sheet->cpu_name)
         return *sheet->cpu_name ? sheet->cpu_name : "unknown";
-    if (!type)
-        return wisp_op_format(data->query, "OProfile's type %" PRIu32, sheet->header.cpu_type);
-    if (strcmp(type, "timer") == 0)
-        return "CPU with timer interrupt";
-    return find_model(sheet, &model) ? wisp_op_format(data->query, "ARM %s", model.name) : type;
+    if (type && wisp_op_cpu_of_type(type, &cpu))
+        return cpu.name;
+    return wisp_op_format(data->query, "OProfile's type %" PRIu32, sheet->header.cpu_type);
 }
 
 static const char *describe_event(struct wisp_op_query *query, const struct wisp_op_class *class)
@@ -57,7 +64,8 @@ static const char *describe_event(struct wisp_op_query *query, const struct wisp
     struct wisp_table_event own;
     if (find_model(class->first, &model) && wisp_model_find_event(&model, class->leaf.event, &own))
         return own.description;
-    const struct wisp_generic_event *generic = wisp_generic_event_named(class->leaf.event);
+    const struct wisp_op_x86_event *of_x86 = wisp_op_x86_event_named(class->leaf.event);
+    const struct wisp_generic_event *generic = wisp_generic_event_named(of_x86 ? of_x86->generic : class->leaf.event);
     if (generic)
         return generic->description;
     return class->first->path ? wisp_op_format(query, "event 0x%02" PRIx32, class->first->header.event_code)
@@ -67,7 +75,7 @@ static const char *describe_event(struct wisp_op_query *query, const struct wisp
 static const char *event_line(struct wisp_op_query *query, const struct wisp_op_class *class)
 {
     const struct wisp_stored_leaf *leaf = &class->first->leaf;
-    if (strcmp(leaf->event, "TIMER") == 0)
+    if (strcmp(leaf->event, WISP_OP_TIMER) == 0)
         return "Profiling through timer interrupt";
     int64_t mask = leaf->fields[WISP_STORED_MASK];
     return wisp_op_format(query, "Counted %s events (%s) with a unit mask of 0x%02" PRIx64 " (%s) count %" PRId64,

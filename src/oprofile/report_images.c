@@ -1,13 +1,7 @@
 #include "oprofile/report_images.h"
 
 #include "base/text.h"
-#include "profile/lines.h"
-
-const char *wisp_op_path_of_file(struct wisp_op_query *query, const struct wisp_elf *elf)
-{
-    char path[PATH_MAX];
-    return realpath(wisp_op_format(query, "/proc/self/fd/%d", elf->file.fd), path) ? wisp_op_keep(query, path) : NULL;
-}
+#include "pipeline/debug_files.h"
 
 static void use_files(struct wisp_op_image *image, struct wisp_located *files)
 {
@@ -48,7 +42,8 @@ static void check_mtime(struct wisp_op_data *data, const struct wisp_op_image *i
     if (image->mtime == 0) {
         if (!image->is_kernel)
             wisp_op_say("warning: could not check that the binary file %s has not been modified since the profile was "
-                        "taken. Results may be inaccurate.", image->file_path);
+                        "taken. Results may be inaccurate.",
+                        image->file_path);
         return;
     }
     if (image->mtime == (uint64_t)image->binary->file.opened.st_mtime && !image->has_several_mtimes)
@@ -56,7 +51,8 @@ static void check_mtime(struct wisp_op_data *data, const struct wisp_op_image *i
     wisp_op_say("warning: the last modified time of the binary file does not match that of the sample file for %s",
                 image->file_path);
     if (!data->has_explained_mtime)
-        wisp_op_say("Either this is the wrong binary or the binary has been modified since the sample file was created.");
+        wisp_op_say(
+            "Either this is the wrong binary or the binary has been modified since the sample file was created.");
     data->has_explained_mtime = true;
 }
 
@@ -74,28 +70,24 @@ static void find_stored_files(struct wisp_op_data *data, struct wisp_op_image *i
     } else if (open_own_files(data, image, path)) {
         image->origin = wisp_stored_key_origin(image->binary, image->is_kernel);
     } else {
-        wisp_op_say("warning: %s %s.", path, access(path, R_OK) == 0 ? "is not in a usable binary format" : "could not be read");
+        wisp_op_say("warning: %s %s.", path,
+                    access(path, R_OK) == 0 ? "is not in a usable binary format" : "could not be read");
     }
 }
 
-/* A recording counts a kernel's offsets from _text, which is where its lowest segment of code starts. */
+/* A recording has a kernel's names, and counts its offsets from _text. The vmlinux says where that lies. */
 static void find_vmlinux(struct wisp_op_data *data, struct wisp_op_image *image)
 {
     char path[PATH_MAX];
-    if (!wisp_stored_find(&data->places, image->path, 0, path) || !open_own_files(data, image, path))
+    if (!wisp_stored_find(&data->places, image->path, 0, path))
         return;
-    if (image->entry.build_id.size && !wisp_elf_is_of_build(image->binary, wisp_build_of_image(&image->entry))) {
-        wisp_op_say("warning: %s is not the kernel that was profiled, and is not used.", path);
-        image->binary = image->debug = NULL;
-        image->file_path = NULL;
-        return;
-    }
-    uint64_t text = UINT64_MAX;
-    WISP_FOR_EACH (segment, &image->binary->segments)
-        if (segment->type == PT_LOAD && (segment->flags & PF_X) && segment->address != 0)
-            text = WISP_MIN(text, segment->address);
+    struct wisp_debug_files *files =
+        wisp_debug_files_get(&data->builds, &image->entry, wisp_op_keep(data->query, path));
+    wisp_op_check(files != NULL);
+    use_files(image, &files->own);
+    image->file_path = files->own.binary_path;
     WISP_FOR_EACH (symbol, &image->symbols)
-        symbol->address = text + symbol->start;
+        symbol->address = files->kernel_text + symbol->start;
 }
 
 static void find_recorded_files(struct wisp_op_data *data, struct wisp_op_image *image)
@@ -108,7 +100,7 @@ static void find_recorded_files(struct wisp_op_data *data, struct wisp_op_image 
     wisp_op_check(build != NULL);
     use_files(image, &build->files);
     if (image->binary)
-        image->file_path = wisp_op_path_of_file(data->query, image->binary);
+        image->file_path = build->files.binary_path;
 }
 
 void wisp_op_image_find_files(struct wisp_op_data *data, struct wisp_op_image *image)
@@ -169,20 +161,27 @@ uint64_t wisp_op_image_address(const struct wisp_op_image *image, const struct w
     return symbol->address + (key + image->origin - symbol->start);
 }
 
+/* Where the build is known, the search for debug info is that of wisprof's own reports. */
 static void open_lines(struct wisp_op_data *data, struct wisp_op_image *image)
 {
     image->has_lines = true;
     wisp_op_image_find_files(data, image);
-    struct wisp_elf *candidates[] = {image->debug, image->binary};
-    for (size_t i = 0; i < WISP_COUNT_OF(candidates) && !image->lines; i++) {
+    if (!image->is_recorded && image->binary) {
+        struct wisp_elf *elf = wisp_located_with_lines(&image->own_files, NULL);
         struct wisp_error error;
-        struct wisp_elf *elf = candidates[i];
-        if (!elf || !(wisp_elf_section_named(elf, ".debug_info") || wisp_elf_section_named(elf, ".zdebug_info")))
-            continue;
-        image->lines = wisp_lines_open(elf, NULL, &error);
+        if (elf && !wisp_elf_section_named(elf, ".gnu_debugaltlink"))
+            image->lines = image->own_lines = wisp_lines_open(elf, NULL, &error);
+        image->entry.path = image->path;
         if (!image->lines)
-            wisp_op_say("warning: %s: %s", image->path, error.finding.message);
+            wisp_stored_describe(image->binary, &image->entry);
     }
+    if (image->lines || !image->entry.path)
+        return;
+    const struct wisp_debug_files *files = wisp_debug_files_get(&data->builds, &image->entry, NULL);
+    wisp_op_check(files != NULL);
+    image->lines = files->lines;
+    if (!image->lines && files->account.trouble)
+        wisp_op_say("warning: no lines for %s: %s", image->name, files->account.trouble);
 }
 
 struct wisp_op_location wisp_op_image_locate(struct wisp_op_data *data, struct wisp_op_image *image, uint64_t address)
@@ -198,10 +197,17 @@ struct wisp_op_location wisp_op_image_locate(struct wisp_op_data *data, struct w
     return (struct wisp_op_location){wisp_op_keep(data->query, place->file), place->line};
 }
 
+const char *wisp_op_found_name(const struct wisp_op_data *data, const char *name)
+{
+    uint32_t number = wisp_map_get(&data->stored_images, (uintptr_t)name, 0);
+    const struct wisp_op_image *image = number ? data->images.items[number - 1] : NULL;
+    return image && image->file_path && !image->stored.is_anonymous ? image->file_path : name;
+}
+
 void wisp_op_image_close(struct wisp_op_image *image)
 {
-    if (image->lines)
-        wisp_lines_free(image->lines);
+    if (image->own_lines)
+        wisp_lines_free(image->own_lines);
     wisp_located_close(&image->own_files);
     WISP_FREE_VECTOR(&image->symbols);
 }

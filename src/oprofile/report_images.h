@@ -16,9 +16,9 @@ struct wisp_op_symbol *wisp_op_image_symbol(struct wisp_op_data *data, struct wi
 uint64_t wisp_op_image_address(const struct wisp_op_image *image, const struct wisp_op_symbol *symbol, uint64_t key);
 /* For inlined code, the innermost line. */
 struct wisp_op_location wisp_op_image_locate(struct wisp_op_data *data, struct wisp_op_image *image, uint64_t address);
+/* In its table of symbols, OProfile showed an image or an application by the path at which it found the file. */
+const char *wisp_op_found_name(const struct wisp_op_data *data, const char *name);
 void wisp_op_image_close(struct wisp_op_image *image);
-/* Files that are found by build id come open, without their path. NULL if it cannot be told. */
-const char *wisp_op_path_of_file(struct wisp_op_query *query, const struct wisp_elf *elf);
 
 /* Sets a symbol's `shown` and `is_wanted`. */
 void wisp_op_name_symbol(struct wisp_op_query *query, struct wisp_op_symbol *symbol);

@@ -75,9 +75,10 @@ void wisp_op_table_sort(struct wisp_op_table *table, const struct wisp_op_order 
     WISP_VECTOR(struct sorted_row) sorted = {0};
     WISP_FOR_EACH (row, &table->rows) {
         const char *file = (*row)->location.file;
-        wisp_op_check(WISP_PUSH(&sorted, (struct sorted_row){*row, order, wisp_op_shown_path(query, (*row)->image->name),
-                                                             wisp_op_shown_path(query, (*row)->application),
-                                                             file ? wisp_op_shown_path(query, file) : ""}));
+        wisp_op_check(
+            WISP_PUSH(&sorted, (struct sorted_row){*row, order, wisp_op_shown_path(query, (*row)->image->name),
+                                                   wisp_op_shown_path(query, (*row)->application),
+                                                   file ? wisp_op_shown_path(query, file) : ""}));
     }
     WISP_SORT(&sorted, compare_rows);
     for (size_t i = 0; i < sorted.count; i++)
@@ -98,7 +99,7 @@ static bool reaches_threshold(const struct wisp_op_table *table, const struct wi
     if (row->presence != WISP_OP_IN_BOTH)
         return true;
     size_t deciding = data->wants_arcs || wisp_op_data_is_legacy(data) ? 1 : data->classes.count;
-    for (size_t class = 0; class < deciding; class++) {
+    for (size_t class = 0; class < deciding; class ++) {
         double share = table->old_totals ? fabs(wisp_op_row_change(table, row, class))
                                          : wisp_percent(row->counts[class], table->totals[class]);
         if (share >= data->query->threshold)
@@ -122,7 +123,7 @@ struct wisp_op_arcs wisp_op_trim_arcs(const struct wisp_op_table *table, struct 
     size_t class_count = table->data->classes.count;
     memset(sums, 0, class_count * sizeof(*sums));
     WISP_FOR_EACH (arc, &arcs)
-        for (size_t class = 0; class < class_count; class++)
+        for (size_t class = 0; class < class_count; class ++)
             sums[class] += arc->counts[class];
     size_t kept = 0;
     WISP_FOR_EACH (arc, &arcs)

@@ -159,7 +159,8 @@ bool wisp_op_finish_output(const struct wisp_op_query *query, FILE *out, const c
     bool is_whole = fflush(out) == 0 && !ferror(out);
     if (out != stdout && fclose(out) != 0)
         is_whole = false;
-    return is_whole || wisp_op_say("%s error: cannot write %s: %s", query->tool, name ? name : "the report", strerror(errno));
+    return is_whole ||
+           wisp_op_say("%s error: cannot write %s: %s", query->tool, name ? name : "the report", strerror(errno));
 }
 
 bool wisp_op_is_folder(const char *path)

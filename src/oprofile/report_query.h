@@ -54,7 +54,10 @@ struct wisp_op_flag {
     char letter;
 };
 
-#define WISP_OP_FLAG(type, member, letter, name, value, help) {name, value, help, offsetof(type, member), letter}
+#define WISP_OP_FLAG(type, member, letter, name, value, help) \
+    {                                                         \
+        name, value, help, offsetof(type, member), letter     \
+    }
 
 /* Of these, a command's options start with the query. */
 extern const struct wisp_op_flag wisp_op_data_flags[], wisp_op_symbol_flags[];

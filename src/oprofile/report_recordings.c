@@ -50,10 +50,10 @@ struct reader {
     WISP_VECTOR(struct slot) arcs;
 };
 
-#define GROW_ZEROED(vector, wanted)                                                                         \
-    do {                                                                                                    \
-        wisp_op_check(WISP_RESERVE(vector, wanted));                                                        \
-        for (; (vector)->count < (wanted); (vector)->count++)                                               \
+#define GROW_ZEROED(vector, wanted)                                                                     \
+    do {                                                                                                \
+        wisp_op_check(WISP_RESERVE(vector, wanted));                                                    \
+        for (; (vector)->count < (wanted); (vector)->count++)                                           \
             memset((void *)&(vector)->items[(vector)->count], 0, sizeof(__typeof__(*(vector)->items))); \
     } while (0)
 
@@ -63,7 +63,8 @@ static const struct wisp_op_event *event_of(const struct wisp_op_settings *setti
     if (id <= settings->event_count && strcmp(settings->events[id - 1].recorded_as, name) == 0)
         return &settings->events[id - 1];
     const struct wisp_op_event *stood_in_for = settings->event_count ? settings->events : NULL;
-    for (const struct wisp_op_event *event = settings->events; event < settings->events + settings->event_count; event++) {
+    for (const struct wisp_op_event *event = settings->events; event < settings->events + settings->event_count;
+         event++) {
         if (strcmp(event->recorded_as, name) == 0)
             return event;
         if (strcmp(event->recorded_as, "cycles") == 0)
@@ -206,11 +207,13 @@ static struct wisp_op_image *image_of(struct reader *reader, uint32_t id)
 }
 
 /* `base` is the offset that the image's keys count from. A function grows to cover every key that was found in it. */
-static void add_function(struct reader *reader, const struct wisp_frame_entry *frame, const struct place *place, uint64_t base)
+static void add_function(struct reader *reader, const struct wisp_frame_entry *frame, const struct place *place,
+                         uint64_t base)
 {
     struct wisp_function_entry function;
     if (!reader->reviser.find_function(reader->reviser.context, reader->segment,
-                                       &(struct wisp_loose_frame){.entry = *frame, .function_start = WISP_NO_START}, &function) ||
+                                       &(struct wisp_loose_frame){.entry = *frame, .function_start = WISP_NO_START},
+                                       &function) ||
         !*function.name || function.start - base > place->key)
         return;
     struct wisp_op_image *image = place->image;
@@ -259,8 +262,11 @@ static uint32_t find_sheet(struct reader *reader, uint32_t context_number, struc
     if (number)
         return number - 1;
     const struct context *context = context_numbered(reader, context_number);
-    struct wisp_op_sheet sheet = {.application = owner_of(context, image), .image = image, .callee = callee,
-                                  .leaf = context->leaf, .measured = context->measured};
+    struct wisp_op_sheet sheet = {.application = owner_of(context, image),
+                                  .image = image,
+                                  .callee = callee,
+                                  .leaf = context->leaf,
+                                  .measured = context->measured};
     sheet.cpu_name = wisp_op_keep(reader->data->query, reader->settings.cpu_name);
     sheet.header.megahertz = reader->settings.cpu_mhz;
     wisp_op_check(WISP_PUSH(&reader->data->sheets, sheet) &&
@@ -268,7 +274,8 @@ static uint32_t find_sheet(struct reader *reader, uint32_t context_number, struc
     return (uint32_t)reader->data->sheets.count - 1;
 }
 
-static struct slot find_slot(struct reader *reader, uint32_t context, const struct place *place, const struct place *callee)
+static struct slot find_slot(struct reader *reader, uint32_t context, const struct place *place,
+                             const struct place *callee)
 {
     uint32_t sheet = find_sheet(reader, context, place->image, callee ? callee->image : NULL);
     uint64_t key = callee ? wisp_arc_key(place->key, callee->key) : place->key;
@@ -295,7 +302,8 @@ static void count_arcs(struct reader *reader, uint32_t context, uint32_t stack, 
         struct slot *slot = &reader->arcs.items[stack];
         uint32_t parent = stacks[stack].parent;
         if (slot->context != context)
-            *slot = find_slot(reader, context, place_of(reader, stacks[parent].frame), place_of(reader, stacks[stack].frame));
+            *slot = find_slot(reader, context, place_of(reader, stacks[parent].frame),
+                              place_of(reader, stacks[stack].frame));
         add_to_slot(reader, slot, count);
         stack = parent;
     }

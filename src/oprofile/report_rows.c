@@ -103,7 +103,7 @@ static void put_change(struct printer *printer, const struct wisp_op_row *row, s
 
 static void put_counts(struct printer *printer, const struct wisp_op_row *row, const uint64_t *counts, struct run run)
 {
-    for (size_t class = 0; class < printer->class_count; class++) {
+    for (size_t class = 0; class < printer->class_count; class ++) {
         put_number(printer, counts[class], SAMPLES_WIDTH);
         if (row->presence == WISP_OP_ONLY_OLD) {
             put_texts(printer, (const char *const[]){ABSENT, ABSENT, ABSENT, ABSENT});
@@ -129,13 +129,17 @@ static void put_names(struct printer *printer, const char *image, const char *ap
     put(printer, symbol, 0);
 }
 
+static const char *shown_name(const struct printer *printer, const char *name)
+{
+    return wisp_op_shown_path(printer->table->data->query, wisp_op_found_name(printer->table->data, name));
+}
+
 static void put_row(struct printer *printer, const struct wisp_op_row *row, const uint64_t *counts, struct run run)
 {
-    const struct wisp_op_query *query = printer->table->data->query;
     put_address(printer, row->symbol->address);
     put_counts(printer, row, counts, run);
     put_location(printer, row->location);
-    put_names(printer, wisp_op_shown_path(query, row->image->name), wisp_op_shown_path(query, row->application),
+    put_names(printer, shown_name(printer, row->image->name), shown_name(printer, row->application),
               row->symbol->shown);
 }
 
@@ -143,7 +147,7 @@ static void print_titles(struct printer *printer)
 {
     if (printer->layout->shows_address)
         put(printer, "vma", ADDRESS_WIDTH);
-    for (size_t class = 0; class < printer->class_count; class++) {
+    for (size_t class = 0; class < printer->class_count; class ++) {
         put(printer, "samples", SAMPLES_WIDTH);
         put_texts(printer, (const char *const[]){"cum. samples", "%", "cum. %", "diff %"});
     }
@@ -189,7 +193,9 @@ static void print_arcs(struct printer *printer, struct wisp_op_arcs all, bool ar
 
 static struct printer new_printer(const struct wisp_op_table *table, const struct wisp_op_layout *layout)
 {
-    struct printer printer = {.table = table, .layout = layout, .class_count = table->data->classes.count,
+    struct printer printer = {.table = table,
+                              .layout = layout,
+                              .class_count = table->data->classes.count,
                               .shows_application = layout->shows_application || table->data->has_several_applications,
                               .address_digits = SHORT_ADDRESS_DIGITS};
     WISP_FOR_EACH (row, &table->rows) {

@@ -40,7 +40,8 @@ static const char *choose_directory(struct wisp_op_data *data)
 {
     struct wisp_op_query *query = data->query;
     char path[PATH_MAX];
-    const char *local = realpath(WISP_OPERF_SESSION_DIR, path) && wisp_op_is_folder(path) ? wisp_op_keep(query, path) : NULL;
+    const char *local =
+        realpath(WISP_OPERF_SESSION_DIR, path) && wisp_op_is_folder(path) ? wisp_op_keep(query, path) : NULL;
     const char *last = wisp_session_last_dir(path) ? wisp_op_keep(query, path) : NULL;
     const char *usual = wisp_op_format(query, "%s/", wisp_session_default_dir());
 
@@ -117,7 +118,8 @@ static void explain_folder(struct wisp_op_data *data, const char *folder, struct
         wisp_finding_set_fix(finding, "if it was copied, {root} and {kern} must keep their braces and lie directly in "
                                       "it; if not, its counter never interrupted: collect again with this opcontrol");
     } else if (data->spec->typed[WISP_OP_TAG_SESSION] || *data->spec->archive) {
-        wisp_finding_init(finding, WISP_NO_MATCH, "%s %s", folder, wisp_op_is_folder(folder) ? "has no samples" : "does not exist");
+        wisp_finding_init(finding, WISP_NO_MATCH, "%s %s", folder,
+                          wisp_op_is_folder(folder) ? "has no samples" : "does not exist");
         wisp_finding_set_fix(finding, "the sessions in %s are: %s", data->directory, list_sessions(data));
     } else {
         wisp_session_explain_empty(data->directory, finding);

@@ -52,7 +52,8 @@ static void add(struct wisp_op_data *data, entries *list, const struct wisp_op_s
     const struct entry *last = list->count ? &list->items[list->count - 1] : NULL;
     if (!last || last->application != sheet->application || last->image != image) {
         uint64_t *counts = wisp_op_allocate(data->query, data->classes.count, sizeof(*counts));
-        wisp_op_check(WISP_PUSH(list, (struct entry){.application = sheet->application, .image = image, .counts = counts}));
+        wisp_op_check(
+            WISP_PUSH(list, (struct entry){.application = sheet->application, .image = image, .counts = counts}));
     }
     struct entry *entry = &list->items[list->count - 1];
     entry->counts[sheet->class] += sheet->total;
@@ -98,7 +99,7 @@ static void print_titles(struct wisp_op_data *data, FILE *out, const char *inden
     static const char *const lines[] = {"  samples|      %|", "------------------"};
     for (size_t line = 0; line < WISP_COUNT_OF(lines); line++) {
         fprintf(out, "\n%s", indent);
-        for (size_t class = 0; class < data->classes.count; class++)
+        for (size_t class = 0; class < data->classes.count; class ++)
             fputs(lines[line], out);
     }
     fputc('\n', out);
@@ -107,7 +108,7 @@ static void print_titles(struct wisp_op_data *data, FILE *out, const char *inden
 static void print_entry(const struct wisp_op_data *data, FILE *out, const struct entry *entry, const uint64_t *totals)
 {
     fputs(entry->image ? "\t" : "", out);
-    for (size_t class = 0; class < data->classes.count; class++)
+    for (size_t class = 0; class < data->classes.count; class ++)
         fprintf(out, "%9" PRIu64 " %s ", entry->counts[class],
                 wisp_op_format_percent(wisp_percent(entry->counts[class], totals[class]), false).text);
     wisp_text_print(out, wisp_op_shown_path(data->query, entry->image ? entry->image : entry->application));
@@ -120,7 +121,7 @@ void wisp_op_print_summary(struct wisp_op_data *data, const struct wisp_op_layou
     entries images = {0};
     gather(data, &applications, &images, layout->is_reversed);
     uint64_t *totals = wisp_op_allocate(data->query, data->classes.count, sizeof(*totals));
-    for (size_t class = 0; class < data->classes.count; class++)
+    for (size_t class = 0; class < data->classes.count; class ++)
         totals[class] = data->classes.items[class].total;
 
     if (!layout->hides_header)

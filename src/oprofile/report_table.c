@@ -18,7 +18,8 @@ struct builder {
 };
 
 /* The index of a key, which is the next one if it is new. Then `counts` grows too. */
-static uint32_t index_of(struct builder *builder, struct wisp_map *map, uint64_t wide, uint32_t narrow, wisp_op_counts *counts)
+static uint32_t index_of(struct builder *builder, struct wisp_map *map, uint64_t wide, uint32_t narrow,
+                         wisp_op_counts *counts)
 {
     uint32_t number = wisp_map_get(map, wide, narrow);
     if (number)
@@ -37,7 +38,8 @@ static uint32_t find_row(struct builder *builder, const struct wisp_op_sheet *sh
     struct wisp_op_table *table = builder->table;
     uint32_t index = index_of(builder, &builder->rows, (uintptr_t)symbol, application, &table->row_counts);
     if (index == table->all.count)
-        wisp_op_check(WISP_PUSH(&table->all, (struct wisp_op_row){.application = sheet->application, .image = image, .symbol = symbol}));
+        wisp_op_check(WISP_PUSH(
+            &table->all, (struct wisp_op_row){.application = sheet->application, .image = image, .symbol = symbol}));
     return index;
 }
 
@@ -169,7 +171,8 @@ void wisp_op_table_build(struct wisp_op_table *table)
     struct builder builder = {.table = table, .class_count = data->classes.count};
     table->totals = wisp_op_allocate(data->query, builder.class_count, sizeof(*table->totals));
     WISP_FOR_EACH (sheet, &data->sheets) {
-        uint32_t application = wisp_interner_find(&data->query->strings, sheet->application, strlen(sheet->application));
+        uint32_t application =
+            wisp_interner_find(&data->query->strings, sheet->application, strlen(sheet->application));
         (sheet->callee ? add_arcs : add_samples)(&builder, sheet, application);
     }
     wisp_map_free(&builder.rows);

@@ -153,11 +153,13 @@ static void put_classes(struct writer *writer, struct wisp_interner *events)
     fputs("<classes>\n", writer->out);
     for (size_t i = 0; i < data->classes.count; i++) {
         const struct wisp_op_class *class = &data->classes.items[i];
-        const char *kind = has_cpus ? wisp_op_format(data->query, " cpu=\"%s\"", field_value(&class->leaf, WISP_STORED_CPU).text) : "";
+        const char *kind =
+            has_cpus ? wisp_op_format(data->query, " cpu=\"%s\"", field_value(&class->leaf, WISP_STORED_CPU).text) : "";
         if (events->entries.count > 1)
             kind = wisp_op_format(data->query, "%s event=\"%" PRIu32 "\"", kind, event_number(writer, events, class));
         if (has_masks)
-            kind = wisp_op_format(data->query, "%s mask=\"%s\"", kind, field_value(&class->leaf, WISP_STORED_MASK).text);
+            kind =
+                wisp_op_format(data->query, "%s mask=\"%s\"", kind, field_value(&class->leaf, WISP_STORED_MASK).text);
         size_t known = kinds.entries.count;
         writer->class_names[i] = wisp_op_format(data->query, "c%" PRIu32, number_of(&kinds, kind));
         if (kinds.entries.count > known)
@@ -169,7 +171,7 @@ static void put_classes(struct writer *writer, struct wisp_interner *events)
 
 static void put_counts(struct writer *writer, const uint64_t *counts, struct part part)
 {
-    for (size_t class = part.first_class; class < part.class_end; class++) {
+    for (size_t class = part.first_class; class < part.class_end; class ++) {
         if (counts[class] == 0)
             continue;
         if (writer->class_names)
@@ -198,7 +200,7 @@ static uint32_t id_of(struct writer *writer, const struct wisp_op_row *row)
 static uint32_t count_nonzero(const uint64_t *counts, struct part part)
 {
     uint32_t count = 0;
-    for (size_t class = part.first_class; class < part.class_end; class++)
+    for (size_t class = part.first_class; class < part.class_end; class ++)
         count += counts[class] > 0;
     return count;
 }
@@ -249,7 +251,8 @@ static void put_symbols(struct writer *writer, struct part part, bool in_module)
         WISP_FOR_EACH (spot, &row->spots)
             note->detail_count += count_nonzero(spot->counts, part);
         if (note->detail_count > first_detail)
-            fprintf(writer->out, " detaillo=\"%" PRIu32 "\" detailhi=\"%" PRIu32 "\"", first_detail, note->detail_count - 1);
+            fprintf(writer->out, " detaillo=\"%" PRIu32 "\" detailhi=\"%" PRIu32 "\"", first_detail,
+                    note->detail_count - 1);
         fputs(">\n", writer->out);
         if (writer->data->wants_arcs) {
             put_arcs(writer, row->callers, true, part, in_module);
@@ -263,7 +266,7 @@ static void put_symbols(struct writer *writer, struct part part, bool in_module)
 static void add_to_sums(struct writer *writer, struct part part)
 {
     for (size_t i = 0; i < part.row_count; i++)
-        for (size_t class = part.first_class; class < part.class_end; class++)
+        for (size_t class = part.first_class; class < part.class_end; class ++)
             writer->sums[class] += part.rows[i]->counts[class];
 }
 
@@ -292,7 +295,8 @@ static bool take_rows(struct part *rest, bool by_image, struct part *taken)
 }
 
 /* Takes the leading classes that agree in a field. */
-static bool take_classes(const struct writer *writer, struct part *rest, enum wisp_stored_field field, struct part *taken)
+static bool take_classes(const struct writer *writer, struct part *rest, enum wisp_stored_field field,
+                         struct part *taken)
 {
     const struct wisp_op_class *classes = writer->data->classes.items;
     *taken = *rest;
@@ -340,14 +344,16 @@ static void put_binary(struct writer *writer, struct part application)
 static void put_process(struct writer *writer, struct part process)
 {
     const struct wisp_op_class *classes = writer->data->classes.items;
-    fprintf(writer->out, "<process  pid=\"%s\"", field_value(&classes[process.first_class].leaf, WISP_STORED_TGID).text);
+    fprintf(writer->out, "<process  pid=\"%s\"",
+            field_value(&classes[process.first_class].leaf, WISP_STORED_TGID).text);
     put_attribute(writer->out, "name", process.rows[0]->application);
     fputs(">\n", writer->out);
     put_sums(writer, process);
     for (struct part thread; take_classes(writer, &process, WISP_STORED_TID, &thread);) {
         if (!has_active_rows(thread))
             continue;
-        fprintf(writer->out, "<thread  tid=\"%s\">\n", field_value(&classes[thread.first_class].leaf, WISP_STORED_TID).text);
+        fprintf(writer->out, "<thread  tid=\"%s\">\n",
+                field_value(&classes[thread.first_class].leaf, WISP_STORED_TID).text);
         put_sums(writer, thread);
         for (struct part image; take_rows(&thread, true, &image);)
             put_module(writer, image);
@@ -402,7 +408,7 @@ static void put_details(struct writer *writer, const struct wisp_op_row *row)
     FILE *out = writer->out;
     fprintf(out, "<symboldetails  id=\"%" PRIu32 "\">\n", id_of(writer, row));
     size_t id = 0;
-    for (size_t class = 0; class < writer->data->classes.count; class++) {
+    for (size_t class = 0; class < writer->data->classes.count; class ++) {
         WISP_FOR_EACH (spot, &row->spots) {
             if (spot->counts[class] == 0)
                 continue;
@@ -419,7 +425,8 @@ static void put_bytes(struct writer *writer, const struct wisp_op_row *row)
 {
     struct wisp_op_image *image = row->image;
     wisp_op_image_find_files(writer->data, image);
-    if (!image->binary || image->stored.is_anonymous || (image->is_recorded && image->is_kernel) || row->symbol == &image->whole)
+    if (!image->binary || image->stored.is_anonymous || (image->is_recorded && image->is_kernel) ||
+        row->symbol == &image->whole)
         return;
     uint64_t size = row->symbol->size;
     WISP_FOR_EACH (section, &image->binary->sections)

@@ -7,8 +7,8 @@
 const char *wisp_op_tag_name(unsigned tag)
 {
     static const char *const names[WISP_OP_TAG_LIMIT] = {
-        "count",     "unit-mask",     "tgid",    "tid",     "cpu", "event", "image",
-        "lib-image", "image-exclude", "session", "session-exclude", "archive", "",
+        "count",   "unit-mask",       "tgid",    "tid", "cpu", "event", "image", "lib-image", "image-exclude",
+        "session", "session-exclude", "archive", "",
     };
     return names[tag];
 }
@@ -27,7 +27,8 @@ static unsigned tag_of(const char *word)
 static const char *on_target(const struct wisp_op_query *query, const char *path)
 {
     char root[PATH_MAX];
-    bool is_inside = query->root && realpath(query->root, root) && wisp_starts_with(path, root) && path[strlen(root)] == '/';
+    bool is_inside =
+        query->root && realpath(query->root, root) && wisp_starts_with(path, root) && path[strlen(root)] == '/';
     return is_inside ? path + strlen(root) : path;
 }
 

@@ -48,7 +48,8 @@ static void add_symbol(const struct table *table, const struct wisp_elf_symbol *
 {
     struct wisp_op_image *image = table->image;
     const struct wisp_elf_section *section = code_section(table, entry->section);
-    if (!section || entry->type == STT_SECTION || entry->name >= table->names_size || is_mark(table->names + entry->name))
+    if (!section || entry->type == STT_SECTION || entry->name >= table->names_size ||
+        is_mark(table->names + entry->name))
         return;
     uint64_t value = table->elf->machine == EM_ARM ? entry->value & ~UINT64_C(1) : entry->value;
     uint64_t inside = table->elf->type == ET_REL ? value : value - section->address;
@@ -98,7 +99,8 @@ static void read_table(struct wisp_op_query *query, struct wisp_op_image *image,
     size_t size = 0;
     struct table table = {.image = image, .elf = elf};
     WISP_SCOPED_MEMORY uint8_t *entries = wisp_elf_load_section(elf, section, &size);
-    WISP_SCOPED_MEMORY uint8_t *names = wisp_elf_load_section(elf, &elf->sections.items[section->link], &table.names_size);
+    WISP_SCOPED_MEMORY uint8_t *names =
+        wisp_elf_load_section(elf, &elf->sections.items[section->link], &table.names_size);
     if (!entries || !names)
         return;
     table.names = memcpy(wisp_op_allocate(query, table.names_size, 1), names, table.names_size);

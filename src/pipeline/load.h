@@ -5,9 +5,9 @@
 #include "profile/profile.h"
 
 struct wisp_opened_input {
-    int fd;           /* the caller's to close */
-    const char *name; /* for messages */
-    const char *path; /* under which it can be read a second time; NULL for a stream */
+    int fd;                                            /* the caller's to close */
+    const char *name;                                  /* for messages */
+    const char *path;                                  /* under which it can be read a second time; NULL for a stream */
     char own_path[sizeof("/proc/self/fd/2147483647")]; /* `path` may point here */
 };
 
@@ -15,7 +15,7 @@ struct wisp_opened_input {
 bool wisp_open_input(struct wisp_opened_input *input, const char *path, struct wisp_error *error);
 /* The same, with places where the binaries of an OProfile session may be. */
 bool wisp_open_input_using(struct wisp_opened_input *input, const char *path, const struct wisp_symbol_paths *paths,
- struct wisp_error *error);
+                           struct wisp_error *error);
 /* Loads it with what the workstation's files add, unless `paths` is NULL. Free the profile even after a failure. */
 bool wisp_load_file(struct wisp_profile *profile, const char *path, const struct wisp_load_options *options,
                     const struct wisp_symbol_paths *paths, struct wisp_error *error);

@@ -20,7 +20,8 @@ struct conversion {
 static bool has_folder(const char *path, const char *name, char joined[PATH_MAX])
 {
     struct stat status;
-    return snprintf(joined, PATH_MAX, "%s/%s", path, name) < PATH_MAX && stat(joined, &status) == 0 && S_ISDIR(status.st_mode);
+    return snprintf(joined, PATH_MAX, "%s/%s", path, name) < PATH_MAX && stat(joined, &status) == 0 &&
+           S_ISDIR(status.st_mode);
 }
 
 bool wisp_is_session(const char *path)
@@ -58,7 +59,8 @@ static bool import_sample_files(struct conversion *conversion, struct wisp_error
     for (size_t i = 0; i < count; i++)
         folders[i].path = conversion->paths->sysroots[i];
     /* A sysroot speaks for the target, so this machine's file at the same path must not come first. */
-    struct wisp_stored_places places = {*conversion->root || !count ? conversion->root : folders[0].path, folders, count};
+    struct wisp_stored_places places = {*conversion->root || !count ? conversion->root : folders[0].path, folders,
+                                        count};
     wisp_writer_property(conversion->writer, WISP_PROPERTY_TARGET, "an OProfile session");
     bool had_memory = wisp_stored_import(&conversion->session, &places, conversion->writer);
     conversion->has_segment = true;
@@ -93,8 +95,10 @@ static void copy_recording(struct conversion *conversion, const char *path)
     struct wisp_opened_input input = {.fd = -1, .name = path, .path = path};
     struct wisp_import_tally tally = {0};
     struct wisp_error error;
-    struct wisp_revision *revision = open_recording(&input, path, &error) ? wisp_revision_new(&no_paths, path, &error) : NULL;
-    if (!revision || !wisp_rewrite_recording(&input, revision, (struct wisp_import_target){next_segment, conversion}, &tally, &error)) {
+    struct wisp_revision *revision =
+        open_recording(&input, path, &error) ? wisp_revision_new(&no_paths, path, &error) : NULL;
+    if (!revision || !wisp_rewrite_recording(&input, revision, (struct wisp_import_target){next_segment, conversion},
+                                             &tally, &error)) {
         struct wisp_finding finding;
         wisp_finding_init(&finding, WISP_DAMAGED_FILE, "%s", error.finding.message);
         wisp_finding_set_consequence(&finding, "its samples are left out");
@@ -148,10 +152,10 @@ bool wisp_open_session(struct wisp_opened_input *input, const char *path, const 
     struct conversion conversion = {.paths = paths};
     const struct wisp_stored_session *session = &conversion.session;
     *input = (struct wisp_opened_input){.fd = -1, .name = path};
-    bool is_open = list_files(&conversion, path, error) &&
-                   (session->files.count == 0 && session->recordings.count == 1
-                        ? open_recording(input, session->recordings.items[0], error)
-                        : convert(&conversion, input, error));
+    bool is_open =
+        list_files(&conversion, path, error) && (session->files.count == 0 && session->recordings.count == 1
+                                                     ? open_recording(input, session->recordings.items[0], error)
+                                                     : convert(&conversion, input, error));
     if (is_open) {
         snprintf(input->own_path, sizeof(input->own_path), "/proc/self/fd/%d", input->fd);
         input->path = input->own_path;

@@ -74,3 +74,16 @@ uint64_t wisp_stored_key_origin(const struct wisp_elf *elf, bool is_kernel)
     const struct wisp_elf_section *text = is_kernel ? wisp_elf_section_named(elf, ".text") : NULL;
     return text ? text->offset : 0;
 }
+
+void wisp_stored_describe(struct wisp_elf *elf, struct wisp_image_entry *entry)
+{
+    entry->build_id = wisp_build_id_bytes(&elf->build_id);
+    entry->code_checksum = elf->build_id.size ? 0 : wisp_elf_code_checksum(elf);
+    entry->file_size = elf->file.size;
+    entry->elf_machine = elf->machine;
+    entry->word_size = elf->word_size;
+    WISP_FOR_EACH (segment, &elf->segments)
+        if (segment->type == PT_LOAD && (segment->flags & PF_X) && entry->range_count < WISP_MAX_CODE_RANGES)
+            entry->ranges[entry->range_count++] =
+                (struct wisp_code_range){segment->offset, segment->address, segment->file_size};
+}

@@ -6,6 +6,7 @@
 
 #include "image/elf.h"
 #include "image/folder.h"
+#include "recording/model.h"
 
 #define WISP_STORED_NO_VMLINUX "/no-vmlinux"
 #define WISP_STORED_KALLSYMS "/proc/kallsyms"
@@ -24,3 +25,5 @@ struct wisp_stored_places {
 bool wisp_stored_find(const struct wisp_stored_places *places, const char *name, uint64_t mtime, char found[PATH_MAX]);
 /* The file offset that key 0 stands for: in a kernel or a module, that of .text. */
 uint64_t wisp_stored_key_origin(const struct wisp_elf *elf, bool is_kernel);
+/* Fills in what a recording would have said of the file. */
+void wisp_stored_describe(struct wisp_elf *elf, struct wisp_image_entry *entry);

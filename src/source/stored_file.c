@@ -30,8 +30,9 @@ struct layout {
 
 /* Each format has one size where 64-bit numbers are aligned, and another where they are not (i386, ARM OABI). */
 static const struct layout layouts[] = {
-    {WISP_STORED_FORMAT_0_9_7, 88, 32, 4, 64}, {WISP_STORED_FORMAT_0_9_7, 76, 28, 4, 56}, {WISP_STORED_FORMAT_0_9_9, 88, 32, 8, 64},
-    {WISP_STORED_FORMAT_0_9_9, 80, 28, 8, 60}, {WISP_STORED_FORMAT_1_0, 72, 32, 8, 56},   {WISP_STORED_FORMAT_1_0, 64, 28, 8, 48},
+    {WISP_STORED_FORMAT_0_9_7, 88, 32, 4, 64}, {WISP_STORED_FORMAT_0_9_7, 76, 28, 4, 56},
+    {WISP_STORED_FORMAT_0_9_9, 88, 32, 8, 64}, {WISP_STORED_FORMAT_0_9_9, 80, 28, 8, 60},
+    {WISP_STORED_FORMAT_1_0, 72, 32, 8, 56},   {WISP_STORED_FORMAT_1_0, 64, 28, 8, 48},
 };
 
 static uint64_t number_at(struct wisp_cursor file, size_t offset, size_t width)
@@ -177,7 +178,8 @@ static size_t bucket_of(uint64_t key, size_t capacity)
     return (folded ^ folded >> 8) & (capacity - 1);
 }
 
-void wisp_stored_encode(struct wisp_buffer *file, const struct wisp_stored_header *header, const wisp_stored_counts *counts)
+void wisp_stored_encode(struct wisp_buffer *file, const struct wisp_stored_header *header,
+                        const wisp_stored_counts *counts)
 {
     size_t capacity = LEAST_CAPACITY;
     while (capacity <= counts->count)

@@ -49,6 +49,7 @@ static inline uint64_t wisp_arc_callee(uint64_t key)
 bool wisp_stored_read(const char *path, struct wisp_stored_header *header, wisp_stored_counts *counts,
                       struct wisp_error *error);
 /* A file of the header's format, as a little-endian 64-bit machine lays it out. */
-void wisp_stored_encode(struct wisp_buffer *file, const struct wisp_stored_header *header, const wisp_stored_counts *counts);
+void wisp_stored_encode(struct wisp_buffer *file, const struct wisp_stored_header *header,
+                        const wisp_stored_counts *counts);
 /* OProfile's name for the header's CPU, such as arm/armv7-ca9; NULL if it is not known. */
 const char *wisp_stored_cpu_type(const struct wisp_stored_header *header);

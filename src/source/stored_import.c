@@ -26,21 +26,6 @@ static void report(struct importer *importer, struct wisp_finding *finding, cons
     wisp_writer_finding(importer->writer, finding);
 }
 
-static void describe_binary(struct image *image)
-{
-    struct wisp_elf *elf = &image->binary;
-    struct wisp_image_entry *entry = &image->entry;
-    entry->build_id = wisp_build_id_bytes(&elf->build_id);
-    entry->code_checksum = elf->build_id.size ? 0 : wisp_elf_code_checksum(elf);
-    entry->file_size = elf->file.size;
-    entry->elf_machine = elf->machine;
-    entry->word_size = elf->word_size;
-    WISP_FOR_EACH (segment, &elf->segments)
-        if (segment->type == PT_LOAD && (segment->flags & PF_X) && entry->range_count < WISP_MAX_CODE_RANGES)
-            entry->ranges[entry->range_count++] =
-                (struct wisp_code_range){segment->offset, segment->address, segment->file_size};
-}
-
 static bool open_binary(struct image *image, const char *path)
 {
     if (!wisp_elf_open(&image->binary, path))
@@ -69,34 +54,40 @@ static void find_binary(struct importer *importer, struct image *image, bool is_
         report(importer, &finding, name);
         return;
     }
-    describe_binary(image);
+    wisp_stored_describe(&image->binary, &image->entry);
     if (image->binary.type == ET_REL)
         hide_other_sections(image);
     else
         image->origin = wisp_stored_key_origin(&image->binary, is_kernel);
     if (mtime == 0 || mtime == (uint64_t)image->binary.file.opened.st_mtime)
         return;
-    wisp_finding_init(&finding, WISP_STALE_BINARY, "%s has another time of change than the file that OProfile saw", path);
-    wisp_finding_set_consequence(&finding, "its names are right only if it is a mere copy: nothing else can be checked");
+    wisp_finding_init(&finding, WISP_STALE_BINARY, "%s has another time of change than the file that OProfile saw",
+                      path);
+    wisp_finding_set_consequence(&finding,
+                                 "its names are right only if it is a mere copy: nothing else can be checked");
     wisp_finding_set_fix(&finding, "add --sysroot DIR, with the files as they were, copied with cp -p");
     report(importer, &finding, name);
 }
 
 /* Without a vmlinux the keys are addresses, which only on 32-bit ARM give nothing away. */
-static void describe_bare_kernel(struct importer *importer, struct image *image, const struct wisp_stored_header *header)
+static void describe_bare_kernel(struct importer *importer, struct image *image,
+                                 const struct wisp_stored_header *header)
 {
     const char *type = wisp_stored_cpu_type(header);
     bool has_addresses = strcmp(image->entry.path, WISP_STORED_NO_VMLINUX) == 0;
     bool is_arm = has_addresses && type && wisp_starts_with(type, "arm/") && !wisp_starts_with(type, "arm/armv8");
     image->entry = (struct wisp_image_entry){.kind = WISP_IMAGE_UNKNOWN, .path = WISP_KERNEL_PATH};
     if (is_arm)
-        image->entry = (struct wisp_image_entry){.kind = WISP_IMAGE_BARE_KERNEL, .path = WISP_KERNEL_PATH,
-                                                 .elf_machine = EM_ARM, .word_size = sizeof(uint32_t)};
+        image->entry = (struct wisp_image_entry){.kind = WISP_IMAGE_BARE_KERNEL,
+                                                 .path = WISP_KERNEL_PATH,
+                                                 .elf_machine = EM_ARM,
+                                                 .word_size = sizeof(uint32_t)};
     struct wisp_finding finding;
     wisp_finding_init(&finding, WISP_KERNEL_HIDDEN, "OProfile was given no vmlinux");
     wisp_finding_set_consequence(&finding, "time in the kernel is counted, but all under [kernel]");
-    wisp_finding_set_fix(&finding, "%s", has_addresses ? "profile again with wisprof, which stores the kernel's names"
-                                                       : "run opreport -l under the kernel that was profiled");
+    wisp_finding_set_fix(&finding, "%s",
+                         has_addresses ? "profile again with wisprof, which stores the kernel's names"
+                                       : "run opreport -l under the kernel that was profiled");
     report(importer, &finding, WISP_KALLSYMS_SUBJECT);
 }
 
@@ -122,7 +113,8 @@ static struct image *image_for(struct importer *importer, const struct wisp_stor
     } else {
         find_binary(importer, image, header->is_kernel, header->mtime);
     }
-    return wisp_map_put(&importer->image_numbers, (uintptr_t)stored->name, 0, (uint32_t)importer->images.count) ? image : NULL;
+    return wisp_map_put(&importer->image_numbers, (uintptr_t)stored->name, 0, (uint32_t)importer->images.count) ? image
+                                                                                                                : NULL;
 }
 
 static uint32_t write_frame(struct importer *importer, struct image *image, uint32_t id, uint64_t key, uint8_t flags)
@@ -150,8 +142,10 @@ static struct wisp_sample begin_samples(struct wisp_writer *writer, const struct
     const char *program = wisp_base_name(file->application.name);
     uint32_t period = number_or(file, WISP_STORED_COUNT, 0);
     uint32_t event = wisp_writer_event(writer, &(struct wisp_event_entry){file->leaf.event, WISP_UNIT_EVENTS});
-    struct wisp_source_entry source = {.event = event, .name = "oprofile", .measured = file->leaf.event, .period = period};
-    struct wisp_thread_entry thread = {number_or(file, WISP_STORED_TGID, 0), number_or(file, WISP_STORED_TID, 0), program, program};
+    struct wisp_source_entry source = {
+        .event = event, .name = "oprofile", .measured = file->leaf.event, .period = period};
+    struct wisp_thread_entry thread = {number_or(file, WISP_STORED_TGID, 0), number_or(file, WISP_STORED_TID, 0),
+                                       program, program};
     struct wisp_labels_entry labels = {{{WISP_LABEL_APPLICATION, file->application.name}}, 1};
     struct wisp_sample sample = {.weight = WISP_MAX(period, 1), .timeless = true};
     sample.source = wisp_writer_source(writer, &source);

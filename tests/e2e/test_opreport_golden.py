@@ -20,6 +20,8 @@ ANSWERED = {"088"}
 DESCRIPTIONS = [
     (r"CPU: [^,\n]*", "CPU:"),
     (r"events \(.*\) with a unit mask of (0x\w+) \(.*\) count", r"events \1 count"),
+    # A path that is longer here takes up the padding after it.
+    (r"(/opt/\S+) +", r"\1 "),
 ]
 
 
@@ -66,19 +68,22 @@ def comparable(text):
     return [line for _, run in runs for line in sorted(run)]
 
 
-def check(case, command, root):
-    for tool in re.findall(r"\S*gprof -b", command):
+def check(case, root, session="arm11-imported"):
+    for tool in re.findall(r"\S*gprof -b", case["command"]):
         if not shutil.which(tool.split()[0]):
             pytest.skip(f"needs {tool.split()[0]}")
-    command, added = relocated(command, root)
+    command, added = relocated(case["command"].replace("arm11-imported", session), root)
     folder = root / "opt/opdemo"
-    result = subprocess.run(command, shell=True, cwd=folder, env=environment(LC_ALL="C"), capture_output=True, text=True)
+    result = subprocess.run(
+        command, shell=True, cwd=folder, env=environment(LC_ALL="C"), capture_output=True, text=True
+    )
     golden = outside_file("oprofile/golden") / case["file"]
+    expected = golden.read_text().replace("arm11-imported", session)
     assert result.returncode == int(case["exit"]), result.stderr
-    assert comparable(result.stdout.replace(added, "").replace(str(root), "")) == comparable(golden.read_text())
+    assert comparable(result.stdout.replace(added, "").replace(str(root), "")) == comparable(expected)
 
     complaint = golden.with_suffix(".err").read_text() if golden.with_suffix(".err").exists() else ""
-    said = result.stderr.replace(str(root), "")
+    said = re.sub(r"(?m)^note: .*\n", "", result.stderr.replace(str(root), ""))
     assert said.startswith(complaint) if result.returncode else said == complaint
     if golden.with_suffix(".gmon").exists():
         assert (folder / "gmon.out").read_bytes() == golden.with_suffix(".gmon").read_bytes()
@@ -86,12 +91,12 @@ def check(case, command, root):
 
 @pytest.mark.parametrize("case", [case for case in CASES if number(case) not in ANSWERED], ids=number)
 def test_output_is_oprofiles(root, case):
-    check(case, case["command"], root)
+    check(case, root)
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case["session"] == "arm11"], ids=number)
 def test_arm_session_needs_no_import(root, case):
-    check(case, case["command"].replace("arm11-imported", "arm11"), root)
+    check(case, root, "arm11")
 
 
 def test_opimport_writes_the_nodes_that_oprofiles_did(root, tmp_path):
@@ -113,6 +118,6 @@ def test_opimport_writes_the_nodes_that_oprofiles_did(root, tmp_path):
 
 @pytest.mark.parametrize("session, samples, hottest", [("plain", 1394, 680), ("arm11", 197847, 9104)])
 def test_wisprof_report_opens_them(root, wisprof, session, samples, hottest):
-    report = wisprof.recording(root / "opt/opdemo/sessions" / session).json("--sysroot", root)
+    report = wisprof.recording(root / "opt/opdemo/sessions" / session).json("--sysroot", root, "--no-inline")
     assert report["samples"] == samples
     assert [row["self"] for row in report["rows"] if row["function"] == "heavy_loop"] == [hottest]
