@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from support.browser import Browser, find_chromium
 from support.counting import static_library_flags
+from support.page import Page
 from support.puppet import Puppet
 from support.wisprof import Wisprof, binary, paranoid_level
 
@@ -89,3 +91,20 @@ def region(program):
     if "WISPROF_SANITIZE:BOOL=ON" in (binary().parents[1] / "CMakeCache.txt").read_text():
         return program("region.c", *static_library_flags(), *RUNTIMES_ONLY, compiler="clang")
     return program("region.c", *static_library_flags())
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not find_chromium():
+        pytest.skip("needs chromium")
+    with Browser(find_chromium()) as started:
+        yield started
+
+
+@pytest.fixture
+def page(browser):
+    """A tab for the web page. Any script error or request fails the test."""
+    tab = Page(browser)
+    yield tab
+    tab.check()
+    tab.close()
