@@ -1,6 +1,6 @@
 // The flame graph: zoom, the pointer and the keyboard. Its canvas covers only the rows that are scrolled into view.
 import {byId, byIdAs, freshContext, make, setPressed} from "./dom.js";
-import {layOut, paintBox, ROW_HEIGHT, traceBox} from "./flame_layout.js";
+import {layOut, paintBox, paintSlivers, ROW_HEIGHT, traceBox} from "./flame_layout.js";
 import {counted, describeWeight, formatChange, formatShare, formatWeight} from "./format.js";
 import {NEW, OLD} from "./state.js";
 import {changeColour, functionColour, readTheme} from "./theme.js";
@@ -30,8 +30,8 @@ export class FlameGraph {
 
         this.listen();
         state.watch(["filter"], () => this.regrow(this.tree.isInverted, pathOf(this.zoomed)));
-        state.watch(["look"], () => this.arrange());
-        state.watch(["search", "choice"], () => this.paint());
+        state.listen(["look"], () => this.arrange());
+        state.listen(["search", "choice"], () => this.paint());
     }
 
     listen() {
@@ -179,7 +179,8 @@ export class FlameGraph {
 
         const {matches, profile} = this.state;
         const zoomDepth = pathOf(this.zoomed).length;
-        const boxes = this.rows.slice(scrollTop / ROW_HEIGHT, (scrollTop + height) / ROW_HEIGHT + 1).flat();
+        const boxes =
+            this.rows.slice(Math.max(0, scrollTop / ROW_HEIGHT - 1), (scrollTop + height) / ROW_HEIGHT + 1).flat();
         for (const box of boxes) {
             const fn = box.branch.fn;
             const name = profile.functions[fn].name;
@@ -188,6 +189,7 @@ export class FlameGraph {
                 paintBox(context, box, {name, colour: theme.dimmed, ink: theme.faint});
             else
                 paintBox(context, box, {name, colour: this.colourOf(theme, box.branch), ink: theme.ink});
+            paintSlivers(context, box, theme.neutral);
         }
         context.globalAlpha = 1;
         this.outline(context, theme, boxes);

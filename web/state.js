@@ -64,12 +64,20 @@ export class State {
     }
 
     /**
+     * @param {Topic[]} topics
+     * @param {() => void} listener
+     */
+    listen(topics, listener) {
+        this.listeners.push({topics, listener});
+    }
+
+    /**
      * Calls the listener now, too.
      * @param {Topic[]} topics
      * @param {() => void} listener
      */
     watch(topics, listener) {
-        this.listeners.push({topics, listener});
+        this.listen(topics, listener);
         listener();
     }
 

@@ -14,7 +14,7 @@ import {nameCell} from "./theme.js";
  * @property {(fn: number) => HTMLElement} cell
  */
 
-const ROWS_AT_FIRST = 200;
+const ROWS_AT_FIRST = 100;
 
 /**
  * @param {State} state
@@ -128,8 +128,8 @@ export class FunctionTable {
     }
 
     sortedFunctions() {
-        const {compared, functionSums, matches} = this.state;
-        const listed = compared ? [...compared.changes.keys()] : keysWithSamples(functionSums);
+        const {compared, functionSums, matches, profile} = this.state;
+        const listed = compared ? [...profile.functions.keys()].slice(ROOT + 1) : keysWithSamples(functionSums);
         const total = functionSums.weight.total;
         const direction = this.isAscending ? 1 : -1;
         return listed.filter((fn) => !matches || matches[fn])

@@ -159,7 +159,11 @@ def test_raw_stacks_keep_their_times(wisprof, program, page):
 
 def test_callers_and_callees(team, team_page):
     team_page.choose("shared_leaf")
-    callers = {node["function"]: node["total"] for node in team.json("--callers", "shared_leaf")["callers"] if node["depth"] == 1}
+    callers = {
+        node["function"]: node["total"]
+        for node in team.json("--callers", "shared_leaf")["callers"]
+        if node["depth"] == 1
+    }
     assert {name: number(samples) for _, samples, name in team_page.cells("#callers tr")} == callers
     team_page.click("#callers tr")
     assert team_page.text("#chosen-name") == "alpha_main"

@@ -41,10 +41,14 @@ def odd(module_wisprof):
 def boxes_of(svg):
     """The title, the left edge and the width of each."""
     groups = ElementTree.fromstring(svg).iter(f"{SVG}g")
-    return [(g.find(f"{SVG}title").text, *(float(g.find(f"{SVG}rect").get(key)) for key in ("x", "width"))) for g in groups]
+    return [
+        (g.find(f"{SVG}title").text, *(float(g.find(f"{SVG}rect").get(key)) for key in ("x", "width"))) for g in groups
+    ]
 
 
-@pytest.mark.parametrize("command", ["export --format html -o", "diff profile.wisp profile.wisp --html"], ids=["one", "diff"])
+@pytest.mark.parametrize(
+    "command", ["export --format html -o", "diff profile.wisp profile.wisp --html"], ids=["one", "diff"]
+)
 def test_odd_names_are_text_in_the_page(odd, page, command):
     odd.wisprof.run(*command.split(), "odd.html")
     path = odd.wisprof.folder / "odd.html"
