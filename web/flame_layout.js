@@ -22,6 +22,7 @@ const LONGEST_NAME_TO_SHORTEN = 4000;
  * @returns {Box[][]}
  */
 export function layOut(tree, zoomed, width) {
+    /** @type {Box[][]} */
     const rows = lineage(zoomed).map((branch, depth) => [{branch, depth, x: 0, width}]);
     const scale = zoomed.weight > 0 ? width / zoomed.weight : 0;
     for (;;) {
