@@ -2,7 +2,6 @@
 import {byId, byIdAs, freshContext, make, setPressed} from "./dom.js";
 import {layOut, paintBox, paintSlivers, ROW_HEIGHT, traceBox} from "./flame_layout.js";
 import {counted, describeWeight, formatChange, formatShare, formatWeight} from "./format.js";
-import {NEW, OLD} from "./state.js";
 import {changeColour, functionColour, readTheme} from "./theme.js";
 import {CallTree, pathOf} from "./tree.js";
 
@@ -10,6 +9,8 @@ import {CallTree, pathOf} from "./tree.js";
 /** @typedef {import("./flame_layout.js").Box} Box */
 
 const ABOVE_ZOOM = 0.7;
+/** Of sampling noise, for a change to colour one box: a function may have changed, but not on every path. */
+const LEAST_DEVIATIONS = 2;
 
 export class FlameGraph {
     /** @param {import("./state.js").State} state */
@@ -162,9 +163,11 @@ export class FlameGraph {
     colourOf(theme, branch) {
         const {compared, profile} = this.state;
         if (!compared) return functionColour(theme, profile.functions[branch.fn]);
-        const weightOf = (/** @type {number} */ side) => this.tree.total(branch, compared.sides[side].weight);
-        return changeColour(
-            theme, this.tree.total(branch, compared.change) / Math.max(weightOf(OLD), weightOf(NEW)) || 0);
+        const weights = compared.sides.map((side) => this.tree.total(branch, side.weight));
+        const samples = compared.sides.map((side) => this.tree.total(branch, side.samples));
+        const noise = Math.hypot(...weights.map((weight, side) => weight / Math.sqrt(samples[side] || 1)));
+        const change = this.tree.total(branch, compared.change);
+        return changeColour(theme, Math.abs(change) > LEAST_DEVIATIONS * noise ? change / Math.max(...weights) : 0);
     }
 
     paint() {

@@ -75,7 +75,7 @@ function comparisonColumns({profile}, {changes}) {
     return [
         {
             title: "Change",
-            className: `number${width}`,
+            className: `number change${width}`,
             key: (/** @type {number} */ fn) =>
                 Math.abs(difference(fn)) * (changeOf(fn).significant ? 1 : Number.EPSILON),
             cell: (/** @type {number} */ fn) =>

@@ -7,6 +7,7 @@ import pytest
 from support.browser import SHIFT
 from support.page import number, percent_in, samples_in
 from support.programs import SOURCES
+from support.wisprof import REPOSITORY
 
 
 def export(recording, *flags):
@@ -147,6 +148,12 @@ def test_a_range_within_a_zoomed_timeline(team, team_page):
 def test_the_options_of_export_apply(team, page, flags):
     page.open(export(team, *flags.split())).assert_table_is(team.json(*flags.split()))
     assert ("only" in page.text("#facts")) == (flags != "--no-inline")
+
+
+def test_each_event_of_a_recording_with_every_kind_of_entry(wisprof, page):
+    recording = wisprof.recording(REPOSITORY / "tests/data/format-1.wisp")
+    for event in (event["event"] for event in recording.summary["events"] if event["samples"]):
+        page.open(export(recording, "-e", event)).assert_table_is(recording.json("-e", event))
 
 
 def test_raw_stacks_keep_their_times(wisprof, program, page):
