@@ -11,7 +11,7 @@ from statistics import median
 from support import folded
 from support.browser import Browser, Tab, find_chromium
 
-from bench.measure import output
+from bench.measure import Command, output
 from bench.profilers import WORKLOADS, Tools
 from bench.table import Row
 
@@ -80,7 +80,7 @@ def run(tools: Tools) -> Iterator[Row]:
     program, page = tools.folder / NAME, tools.folder / "page.html"
     output(["gcc", "-O2", "-fno-ipa-icf", "-o", program, WORKLOADS / "maze.c"])
     output(tools.wisprof.record([program, str(SECONDS)], HERTZ))
-    export = [tools.wisprof.program, "export", tools.wisprof.file, "--format"]
+    export: Command = [tools.wisprof.program, "export", tools.wisprof.file, "--format"]
     output([*export, "html", "-o", page])
     stacks = folded.parse(output([*export, "folded"]))
     yield Row("distinct stacks", len(stacks), len(stacks), "", at_least=LEAST_STACKS, is_cost=False, decimals=0)
