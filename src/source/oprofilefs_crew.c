@@ -3,14 +3,18 @@
 #include <sched.h>
 #include <string.h>
 
-static void *work_on_cpu(void *argument)
+bool wisp_crew_go_to_cpu(const struct wisp_crew_member *member)
 {
-    const struct wisp_crew_member *member = argument;
     cpu_set_t only;
     CPU_ZERO(&only);
     CPU_SET(member->cpu, &only);
-    if (!member->crew->is_dismissed && sched_setaffinity(0, sizeof(only), &only) == 0)
-        member->crew->work(member);
+    return !member->crew->is_dismissed && sched_setaffinity(0, sizeof(only), &only) == 0;
+}
+
+static void *run_member(void *argument)
+{
+    const struct wisp_crew_member *member = argument;
+    member->crew->work(member);
     return NULL;
 }
 
@@ -24,7 +28,7 @@ void wisp_crew_start(struct wisp_crew *crew, const struct wisp_cpu_set *cpus)
             continue;
         struct wisp_crew_member *member = &crew->members[crew->count];
         *member = (struct wisp_crew_member){.crew = crew, .cpu = cpu, .index = crew->count};
-        crew->count += wisp_start_thread(&member->thread, work_on_cpu, member);
+        crew->count += wisp_start_thread(&member->thread, run_member, member);
     }
 }
 

@@ -1,4 +1,4 @@
-/* One thread on each online CPU, for work that the oprofile driver ties to the CPU that does it. */
+/* One thread on each CPU, for work that the oprofile driver ties to the CPU that does it. */
 #pragma once
 
 #include <stdatomic.h>
@@ -16,7 +16,7 @@ struct wisp_crew_member {
 };
 
 struct wisp_crew {
-    /* Not called for a CPU that this process may not use. It must return soon after the dismissal. */
+    /* It goes to its CPU itself, and must return soon after the dismissal. */
     void (*work)(const struct wisp_crew_member *member);
     void *context;
 
@@ -27,6 +27,8 @@ struct wisp_crew {
 
 /* Set `work` and `context` first. Short of memory or threads, some CPUs get none. */
 void wisp_crew_start(struct wisp_crew *crew, const struct wisp_cpu_set *cpus);
+/* False if that is offline or forbidden to this process, and after the dismissal. */
+bool wisp_crew_go_to_cpu(const struct wisp_crew_member *member);
 /* Waits until all have done or `patience` is over, and ends the rest, even where a real-time thread holds their CPU. */
 void wisp_crew_finish(struct wisp_crew *crew, uint64_t patience);
 

@@ -37,16 +37,18 @@ static void keep_flushing(const struct wisp_crew_member *member)
 {
     while (!member->crew->is_dismissed) {
         wisp_crew_sleep(FLUSH_INTERVAL);
-        wisp_oprofile_flush_this_cpu();
+        /* Each time, since a CPU that goes offline sends its threads away for good. */
+        if (wisp_crew_go_to_cpu(member))
+            wisp_oprofile_flush_this_cpu();
     }
 }
 
 static void start_flushers(struct oprofilefs_source *self)
 {
-    struct wisp_cpu_set online;
-    wisp_cpu_set_online(&online);
+    struct wisp_cpu_set present;
+    wisp_cpu_set_present(&present);
     self->flushers.work = keep_flushing;
-    wisp_crew_start(&self->flushers, &online);
+    wisp_crew_start(&self->flushers, &present);
 }
 
 static bool start(struct wisp_source *source, const struct wisp_raw_sink *sink, struct wisp_error *error)

@@ -49,6 +49,8 @@ static void work_a_little(void)
 
 static void observe(const struct wisp_crew_member *member)
 {
+    if (!wisp_crew_go_to_cpu(member))
+        return;
     const struct trial *trial = member->crew->context;
     struct observation *seen = &trial->observations[member->index];
     uint64_t deadline = wisp_clock_ns(CLOCK_THREAD_CPUTIME_ID) + trial->longest_spin;

@@ -94,11 +94,11 @@ static void copy_out(const struct wisp_ring *ring, uint32_t position, void *byte
     memcpy((uint8_t *)bytes + before_wrap, ring->data, size - before_wrap);
 }
 
-/* Records and their fields are aligned, so a word never wraps. */
+/* A copy that ends at the top of the address space can have any length, so records are not always aligned. */
 static uint64_t word_at(const struct wisp_ring *ring, uint32_t position)
 {
     uint64_t word = 0;
-    memcpy(&word, ring->data + (position & (ring->size - sizeof(word))), sizeof(word));
+    copy_out(ring, position, &word, sizeof(word));
     return word;
 }
 

@@ -192,7 +192,8 @@ static void report_return(struct perf_source *perf, unsigned cpu)
     wisp_cpu_set_format(&perf->returned_cpus, list, sizeof(list));
     wisp_finding_init(&finding, WISP_SAMPLES_LOST, "CPU %s came online during the run", list);
     wisp_finding_set_consequence(&finding,
-                                 "its events were opened afresh; up to a tenth of a second is missing each time");
+                                 "its events were opened afresh; each time a tenth of a second can be missing, "
+                                 "or more if the recorder lagged");
     wisp_finding_set_fix(&finding, "none is needed; to miss nothing, stop the service that takes CPUs offline");
     wisp_finding_set_subject(&finding, "hotplug");
     finding.cpus = perf->returned_cpus;

@@ -80,7 +80,8 @@ def test_by_image(team):
 
 def test_by_thread(team):
     seconds, ids = seconds_by(team.json("--by", "thread"), "pid", "tid", "thread"), team.facts
-    assert seconds == {
+    # A thread can be sampled before it has named itself.
+    assert {thread: time for thread, time in seconds.items() if time > 0.005} == {
         (ids["team"], ids["team"], "team"): about(0.15),
         (ids["team"], ids["alpha"], "alpha"): about(0.4),
         (ids["team"], ids["beta"], "beta"): about(0.2),

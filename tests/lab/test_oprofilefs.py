@@ -58,12 +58,15 @@ def processes(recording):
 
 def test_counters_give_true_shares_chains_and_weights_of_the_command_alone(counters):
     rival = int(counters.run("cp phases rival; " + IN_BACKGROUND.format("./rival 100000")).stdout)
+    beside = counters.record(f"{USER_CYCLES} -F 1777 -- ./phases 10", output="beside.wisp")
+    counters.run(f"kill {rival}")
+    assert processes(beside) == {"phases"}
+    assert_true_shares(beside)
+
     rounds = 20
     # The emulator notices an overflow of instructions only at the next interrupt, so cycles must overflow more often.
     recording = counters.record(f"{DRIVER} -c 1530000 -e cycles:u,instructions:u -- ./phases {rounds}")
-    counters.run(f"kill {rival}")
     assert (recording.summary["source"], recording.summary["event"]) == ("oprofilefs", "cycles:u")
-    assert processes(recording) == {"phases"}
     cycles, instructions = (assert_true_shares(recording, "-e", event) for event in ("cycles:u", "instructions:u"))
     assert instructions == pytest.approx(3 * 10 * rounds * 2**18, rel=0.05)
     assert cycles == pytest.approx(4 * instructions, rel=0.05)

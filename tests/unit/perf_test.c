@@ -277,8 +277,8 @@ TEST(a_ring_reads_the_same_wherever_it_wraps)
         put_sample(&records, i, PERF_SAMPLE_REGS_ABI_64, used[i]);
     assert_true(records.bytes.size <= SIZE);
 
-    /* Its positions pass 2^32 too. */
-    for (uint64_t tail = (UINT64_C(1) << 32) - SIZE; tail <= UINT64_C(1) << 32; tail += 8) {
+    /* Its positions pass 2^32 too, and need not be aligned. */
+    for (uint64_t tail = (UINT64_C(1) << 32) - SIZE; tail <= UINT64_C(1) << 32; tail += 4) {
         uint8_t data[SIZE] = {0};
         for (size_t i = 0; i < records.bytes.size; i++)
             data[(tail + i) % SIZE] = records.bytes.data[i];
