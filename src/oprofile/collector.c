@@ -6,6 +6,7 @@
 #include <sys/statvfs.h>
 
 #include "base/text.h"
+#include "image/kernel.h"
 #include "oprofile/events.h"
 #include "oprofile/safe_folder.h"
 #include "oprofile/session_dir.h"
@@ -54,11 +55,15 @@ bool wisp_collector_open(struct wisp_collector *collector, const char *name, con
         .target_text = target_text,
         .sync_interval = WISP_NS_PER_SECOND,
         .applications = {.are_labelled = true, .filter = collector->filter},
+        .spare_kernel = &collector->kernel,
         .choose_periods = choose_periods,
         .context = collector,
     };
     if (wisp_op_resolve_events(settings, &request.sampling, error))
         collector->live = wisp_live_open(&request, error);
+    /* On a slow board this takes a second, which would otherwise lead the profile. */
+    if (collector->live && target->kind == WISP_TARGET_SYSTEM && !collector->kernel)
+        collector->kernel = wisp_kernel_load("/proc");
     return collector->live != NULL;
 }
 

@@ -7,7 +7,8 @@
 /* Zero-initialise, and fill in `settings`, which come to hold what was really used. */
 struct wisp_collector {
     struct wisp_op_settings settings;
-    struct wisp_live *live; /* NULL unless it is open */
+    struct wisp_live *live;     /* NULL unless it is open */
+    struct wisp_kernel *kernel; /* its symbols, which are kept from one stretch to the next */
     char *property, *filter;
     int fd; /* of the recording, once it has started */
     bool has_default_event, has_started;

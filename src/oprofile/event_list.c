@@ -132,12 +132,15 @@ static void print_event(const struct lister *lister, struct wisp_op_listed_event
 /* Scripts look for their event in the list, so each older spelling has an entry too. */
 static bool print_table_event(const struct wisp_table_event *event, void *context)
 {
+    const struct lister *lister = context;
+    struct wisp_table_event meant;
     struct wisp_name name = {""};
     wisp_copy_text(name.text, sizeof(name.text), event->name);
     const char *aliases = event->aliases;
     do {
-        if (!wisp_is_same_name(name.text, "CPU_CYCLES"))
-            print_event(context, of_table(name.text, event));
+        if (!wisp_is_same_name(name.text, "CPU_CYCLES") &&
+            wisp_model_find_event(&lister->cpu->model, name.text, &meant) && meant.code == event->code)
+            print_event(lister, of_table(name.text, event));
     } while (wisp_take_name(&aliases, &name));
     return true;
 }

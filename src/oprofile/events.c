@@ -201,7 +201,7 @@ void wisp_op_choose_periods(struct wisp_op_settings *settings, struct wisp_sampl
     uint64_t least_cycles = WISP_MAX(mhz * HZ_PER_MHZ / budget, WISP_OP_DEFAULT_COUNT);
     uint64_t shortest = UINT64_MAX;
     for (size_t i = 0; i < sampling->event_count; i++) {
-        const struct wisp_event *event = &sampling->events[i];
+        struct wisp_event *event = &sampling->events[i];
         struct wisp_op_event *spec = &settings->events[i];
         bool is_clock = wisp_event_is_clock(event);
         /* Rarer events have a lower floor than cycles, and it rises in step with theirs. */
@@ -210,12 +210,12 @@ void wisp_op_choose_periods(struct wisp_op_settings *settings, struct wisp_sampl
             raise_count(spec, least, sampling->stacks != WISP_STACKS_NONE, findings);
 
         uint64_t period = is_clock ? spec->count * WISP_NS_PER_US / mhz : spec->count;
-        sampling->own_periods[i] = period ? period : TIMER_PERIOD;
+        event->own_period = period ? period : TIMER_PERIOD;
         if (is_clock || wisp_event_is_cycles(event))
             shortest = WISP_MIN(shortest, spec->count ? spec->count : mhz * WISP_NS_PER_US);
         wisp_copy_text(spec->recorded_as, sizeof(spec->recorded_as), event->name);
     }
-    sampling->period = sampling->own_periods[0];
+    sampling->period = sampling->events[0].own_period;
     sampling->highest_rate =
         sampling->event_count == 1 && shortest != UINT64_MAX ? mhz * HZ_PER_MHZ / shortest + 1 : budget;
 }

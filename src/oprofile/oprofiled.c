@@ -1,12 +1,11 @@
 /* `oprofiled`: the daemon's own command line. opcontrol starts it through this too. */
 #include <getopt.h>
 
-#include "base/text.h"
 #include "oprofile/collector.h"
 #include "oprofile/commands.h"
 #include "oprofile/daemon.h"
+#include "oprofile/daemonrc.h"
 #include "oprofile/events.h"
-#include "oprofile/session_dir.h"
 
 enum {
     SETTING = 256, /* whose key is in `keys` */
@@ -90,10 +89,10 @@ static bool take(struct wisp_op_settings *settings, int id, int index, struct wi
 
 int wisp_oprofiled_command(int count, char **arguments)
 {
-    static struct wisp_op_settings settings = {.vmlinux = WISP_OP_NONE, .xen_image = WISP_OP_NONE};
+    static struct wisp_op_settings settings;
     struct wisp_error error;
     bool is_paused = false;
-    wisp_copy_text(settings.session_dir, sizeof(settings.session_dir), wisp_session_default_dir());
+    wisp_daemonrc_defaults(&settings);
     for (int id = 0, index = 0; (id = getopt_long(count, arguments, "k:r:e:x:V:v", options, &index)) != -1;) {
         if (id == 'v' || id == HELP || id == '?')
             return wisp_op_help_or_version("oprofiled", id == 'v', usage, id == '?');

@@ -269,6 +269,7 @@ bool wisp_live_start(struct wisp_live *live, int output_fd, struct wisp_error *e
     struct wisp_recorder_settings settings = {
         .stacks = live->request.sampling.stacks,
         .sync_interval = live->request.sync_interval,
+        .spare_kernel = live->request.spare_kernel,
         .applications = live->request.applications,
         .start_time = has_monotonic_time ? live->started_at : 0,
         .start_wall_time = has_monotonic_time ? wall_time : 0,

@@ -14,6 +14,7 @@ struct wisp_live_request {
     uint64_t sync_interval;
     unsigned realtime_priority; /* 0 for none */
     struct wisp_application_wishes applications;
+    struct wisp_kernel **spare_kernel; /* see wisp_recorder_settings */
     /* May be NULL. Sets the periods, once the ladder has settled the events. */
     void (*choose_periods)(void *context, struct wisp_sampling *sampling, struct wisp_findings *findings);
     void *context;

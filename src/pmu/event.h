@@ -16,6 +16,7 @@ struct wisp_event {
     uint32_t type;                   /* perf_event's, on the first core that has the event */
     uint64_t config;
     bool user_only, kernel_only;
+    uint64_t own_period; /* in place of the run's, unless 0; whoever sets it has checked that it is safe */
     /* For a name from a core's table or from sysfs: which of wisp_cores_here() have it, a bit each, and as what. */
     uint8_t cores;
     uint64_t configs[WISP_MAX_CORE_KINDS];

@@ -110,10 +110,24 @@ static const struct wisp_arch *machine_arch(void)
     return uname(&names) == 0 ? wisp_arch_of_machine(names.machine) : NULL;
 }
 
+static struct wisp_kernel *take_spare_kernel(struct wisp_namer *namer)
+{
+    struct wisp_kernel *spare = namer->spare_kernel ? *namer->spare_kernel : NULL;
+    if (!spare)
+        return NULL;
+    *namer->spare_kernel = NULL;
+    if (wisp_kernel_visibility(spare) == WISP_KERNEL_VISIBLE && !wisp_kernel_is_outdated(spare))
+        return spare;
+    wisp_kernel_free(spare);
+    return NULL;
+}
+
 static void load_kernel(struct wisp_namer *namer)
 {
     wisp_kernel_free(namer->kernel);
-    namer->kernel = wisp_kernel_load("/proc");
+    namer->kernel = take_spare_kernel(namer);
+    if (!namer->kernel)
+        namer->kernel = wisp_kernel_load("/proc");
     namer->kernel_checked_at = wisp_now();
     if (!namer->kernel || wisp_kernel_visibility(namer->kernel) == WISP_KERNEL_VISIBLE)
         return;
@@ -233,6 +247,9 @@ void wisp_namer_next_segment(struct wisp_namer *namer)
 
 void wisp_namer_free(struct wisp_namer *namer)
 {
-    wisp_kernel_free(namer->kernel);
+    if (namer->spare_kernel && !*namer->spare_kernel)
+        *namer->spare_kernel = namer->kernel;
+    else
+        wisp_kernel_free(namer->kernel);
     wisp_map_free(&namer->kernel_frames);
 }

@@ -13,6 +13,7 @@ struct wisp_namer {
     uint32_t segment;
     bool keeps_contents; /* of images that have no file, to unwind through them again */
     struct wisp_kernel *kernel;
+    struct wisp_kernel **spare_kernel; /* may be NULL; see wisp_recorder_settings */
     uint64_t kernel_checked_at;
     /* For a kernel that gives no symbols: both are set by its first frame. */
     const struct wisp_arch *bare_arch;

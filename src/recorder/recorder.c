@@ -30,8 +30,7 @@ struct wisp_recorder *wisp_recorder_start(struct wisp_writer *writer, const stru
     recorder->outbox.segment = 1;
     if (recorder->frames && recorder->unknown_image && recorder->vectors_image) {
         recorder->unknown_image->prepared = recorder->vectors_image->prepared = true;
-        recorder->outbox.scribe =
-            wisp_scribe_start(writer, settings->sync_interval, settings->stacks == WISP_STACKS_RAW);
+        recorder->outbox.scribe = wisp_scribe_start(writer, settings);
     }
     if (recorder->outbox.scribe)
         return recorder;

@@ -20,7 +20,12 @@ struct wisp_application_wishes {
     const char *filter;
 };
 
+struct wisp_kernel;
+
 struct wisp_recorder_settings {
+    /* May be NULL. The recorder takes the kernel's symbols from here, if they are there, and leaves them at the finish.
+     */
+    struct wisp_kernel **spare_kernel;
     struct wisp_application_wishes applications;
     enum wisp_stack_mode stacks;
     uint64_t sync_interval;

@@ -211,15 +211,18 @@ static void *run(void *argument)
     return NULL;
 }
 
-struct wisp_scribe *wisp_scribe_start(struct wisp_writer *writer, uint64_t sync_interval, bool keeps_contents)
+struct wisp_scribe *wisp_scribe_start(struct wisp_writer *writer, const struct wisp_recorder_settings *settings)
 {
     struct wisp_scribe *scribe = calloc(1, sizeof(*scribe));
     if (!scribe)
         return NULL;
     scribe->writer = writer;
-    scribe->namer = (struct wisp_namer){.writer = writer, .segment = 1, .keeps_contents = keeps_contents};
+    scribe->namer = (struct wisp_namer){.writer = writer,
+                                        .segment = 1,
+                                        .keeps_contents = settings->stacks == WISP_STACKS_RAW,
+                                        .spare_kernel = settings->spare_kernel};
     scribe->namer.started_at = wisp_clock_ns(CLOCK_REALTIME);
-    scribe->sync_interval = sync_interval;
+    scribe->sync_interval = settings->sync_interval;
     wisp_queue_init(&scribe->queue, MAX_QUEUED_BYTES);
     if (wisp_start_thread(&scribe->thread, run, scribe))
         return scribe;

@@ -5,12 +5,12 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "recording/writer.h"
+#include "recorder/recorder.h"
 
 struct wisp_scribe;
 
 /* The writer is the thread's until wisp_scribe_finish. A `sync_interval` of 0 syncs only then. NULL with errno. */
-struct wisp_scribe *wisp_scribe_start(struct wisp_writer *writer, uint64_t sync_interval, bool keeps_contents);
+struct wisp_scribe *wisp_scribe_start(struct wisp_writer *writer, const struct wisp_recorder_settings *settings);
 /* Takes over the batch, and leaves an empty one. */
 void wisp_scribe_send(struct wisp_scribe *scribe, struct wisp_buffer *batch);
 /* Writes all that was sent, marks the recording complete, and frees the scribe. Returns 0 or an errno. */

@@ -55,7 +55,7 @@ static bool raise_period(struct wisp_sampling *sampling, struct wisp_finding *fi
     for (size_t i = 1; i < sampling->event_count; i++)
         if (wisp_shortest_period(&sampling->events[i]) > wisp_shortest_period(strictest))
             strictest = &sampling->events[i];
-    if (sampling->own_periods[0] || sampling->period >= wisp_shortest_period(strictest))
+    if (sampling->events[0].own_period || sampling->period >= wisp_shortest_period(strictest))
         return false;
 
     if (wisp_event_is_clock(strictest))

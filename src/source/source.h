@@ -49,9 +49,7 @@ struct wisp_sampling {
     struct wisp_event events[WISP_MAX_EVENTS];
     size_t event_count;
     uint64_t frequency, period; /* one is 0 */
-    /* Where `period` is set, an event may have its own. It must be no shorter than wisp_shortest_period. */
-    uint64_t own_periods[WISP_MAX_EVENTS];
-    uint64_t highest_rate; /* in Hz, that the periods of counters are known to keep to; 0 if unknown */
+    uint64_t highest_rate;      /* in Hz, that the periods of counters are known to keep to; 0 if unknown */
     enum wisp_stack_mode stacks;
     size_t buffer_size; /* for each CPU; 0 lets the source choose */
     bool may_see_kernel;
@@ -62,10 +60,7 @@ struct wisp_sampling {
 /* The events between two samples of one of its events; 0 where the rate is a frequency. */
 static inline uint64_t wisp_period_of(const struct wisp_sampling *sampling, const struct wisp_event *event)
 {
-    for (size_t i = 0; sampling->period && i < sampling->event_count; i++)
-        if (event == &sampling->events[i] && sampling->own_periods[i])
-            return sampling->own_periods[i];
-    return sampling->period;
+    return sampling->period && event->own_period ? event->own_period : sampling->period;
 }
 
 /* The rung that samples one of its events. */

@@ -75,3 +75,20 @@ def test_the_library_has_no_way_to_print_or_exit(prefix):
     assert not re.findall(
         r" _*(?:exit|abort|stdout|stderr|v?f?printf|f?puts|fputc|perror|write|fork)(?:_chk)?@", needed
     )
+
+
+OPROFILE_NAMES = "opcontrol oprofiled operf ocount ophelp opreport opannotate opgprof oparchive opimport".split()
+
+
+def test_oprofiles_names_are_installed(prefix):
+    for name in OPROFILE_NAMES:
+        assert output(prefix / "bin" / name, "--version").startswith(f"{name}: oprofile ")
+    assert output("bash", "opcontrol", "--version", PATH=f"{prefix}/bin:/usr/bin:/bin").startswith("opcontrol: ")
+
+
+def test_an_option_leaves_oprofiles_names_out(tmp_path):
+    flags = ["-DWISPROF_LEAN=ON", "-DWISPROF_LIBRARY=OFF", "-DWISPROF_OPROFILE_NAMES=OFF"]
+    output("cmake", "-G", "Ninja", "-S", REPOSITORY, "-B", tmp_path, *flags)
+    rules = (tmp_path / "cmake_install.cmake").read_text()
+    assert "bin/wisprof" in rules and not any(name in rules for name in OPROFILE_NAMES)
+    assert not list(tmp_path.glob("bin/op*"))
