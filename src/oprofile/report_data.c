@@ -93,13 +93,18 @@ static bool read_sheet(const struct wisp_op_data *data, struct wisp_op_sheet *sh
     if (!wisp_stored_read(sheet->path, &sheet->header, &sheet->counts, &error))
         return wisp_op_say("warning: %s; its samples are left out", error.finding.message);
     struct wisp_op_image *image = sheet->image;
-    image->is_kernel = image->is_kernel || sheet->header.is_kernel;
-    if (sheet->callee) {
-        sheet->callee->is_kernel = sheet->callee->is_kernel || sheet->header.callee_is_kernel;
-    } else {
-        image->has_several_mtimes = image->has_several_mtimes || (image->mtime && image->mtime != sheet->header.mtime);
+    if (!sheet->callee) {
+        image->has_several_mtimes =
+            image->has_several_mtimes || (image->has_header && image->mtime != sheet->header.mtime);
+        image->has_header = true;
+    }
+    /* A file of arcs describes an image only for want of one with its samples. */
+    if (!sheet->callee || !image->has_header) {
+        image->is_kernel = sheet->header.is_kernel;
         image->mtime = sheet->header.mtime;
     }
+    if (sheet->callee && !sheet->callee->has_header)
+        sheet->callee->is_kernel = sheet->header.callee_is_kernel;
     return true;
 }
 
@@ -175,6 +180,13 @@ void wisp_op_data_print_findings(struct wisp_op_data *data)
                     wisp_format_count(data->lost).text);
     for (size_t i = 0; i < data->builds.findings.count; i++)
         wisp_findings_add(&data->findings, &data->builds.findings.items[i]);
+    /* That one stretch of sampling was brief says nothing of the whole. */
+    for (size_t i = data->findings.count; i > 0; i--) {
+        struct wisp_finding *finding = &data->findings.items[i - 1];
+        if (data->recordings.count > 1 &&
+            (wisp_finding_is(finding, WISP_TOO_SHORT) || wisp_finding_is(finding, WISP_IDLE)))
+            wisp_findings_remove(&data->findings, finding);
+    }
     wisp_findings_print(stderr, &data->findings);
 }
 

@@ -35,7 +35,7 @@ struct wisp_op_image {
     /* Of one that OProfile recorded. */
     struct wisp_stored_image stored;
     uint64_t mtime;
-    bool has_several_mtimes;
+    bool has_header, has_several_mtimes;
 
     /* Of one from a recording, which names its functions itself. */
     bool is_recorded;

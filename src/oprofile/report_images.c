@@ -40,7 +40,7 @@ static bool open_own_files(struct wisp_op_data *data, struct wisp_op_image *imag
 static void check_mtime(struct wisp_op_data *data, const struct wisp_op_image *image)
 {
     if (image->mtime == 0) {
-        if (!image->is_kernel)
+        if (image->has_header && !image->is_kernel)
             wisp_op_say("warning: could not check that the binary file %s has not been modified since the profile was "
                         "taken. Results may be inaccurate.",
                         image->file_path);

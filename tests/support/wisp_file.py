@@ -213,7 +213,10 @@ def write(path, stacks):
         payloads.append(_fields(FRAME, used + 1, frames, STACK, FIRST_STACK + used, run, SAMPLE, 0, sample))
         used += len(stack)
     payloads.append(_fields(END, 0, _fields(b"")))
+    _write_chunks(path, payloads)
 
+
+def _write_chunks(path, payloads):
     with open(path, "wb") as out:
         out.write(_checked(MAGIC + struct.pack("<HH", 1, 1)))
         for place, payload in enumerate(payloads):
@@ -231,3 +234,31 @@ def scribbled(data, chance):
             payload[chance.randrange(min(size, chance.choice([200, size])))] = chance.randrange(256)
         parts += [_checked(SYNC + struct.pack("<IIII", size, segment, place, zlib.crc32(payload))), payload]
     return b"".join(parts)
+
+
+def write_many(path, image, functions, stacks):
+    """Writes one sample for each stack, a tuple of (index in `functions`, offset in it) with the root first.
+
+    A function is (start, size, name).
+    """
+    frames, nodes, samples, highest = {}, {}, [], 0
+    for stack in stacks:
+        node = 0
+        for depth, (function, offset) in enumerate(stack, 1):
+            frame = frames.setdefault((function + 1 << 2 | (depth < len(stack)), offset), len(frames) + 1)
+            node = nodes.setdefault((node, frame), FIRST_STACK + len(nodes))
+        samples.append(_fields(0x401, 2 * (node - highest) if node >= highest else 2 * (highest - node) - 1))
+        highest = max(highest, node)
+    samples[0] = _fields(0x41B) + samples[0][len(_fields(0x401)) :] + _fields(1, 2000, 1)
+    payloads = [
+        _fields(EVENT, 1, _fields(_fields("cpu-clock", 1)))
+        + _fields(SOURCE, 1, _fields(_fields(1, "clock", "cpu-clock", 0, 1000, 0)))
+        + _fields(THREAD, 1, _fields(_fields(7, 7, "made", "made")))
+        + _fields(IMAGE, 1, _fields(_image(image)))
+        + _fields(FUNCTION, 1, _fields(*(_fields(1, *function) for function in functions))),
+        _fields(FRAME, 1, b"".join(_fields(*frame) for frame in frames)),
+        _fields(STACK, FIRST_STACK, b"".join(_fields(parent << 2 | 1, frame) for parent, frame in nodes)),
+        _fields(SAMPLE, 0, b"".join(samples)),
+        _fields(END, 0, _fields(b"")),
+    ]
+    _write_chunks(path, payloads)
