@@ -41,7 +41,8 @@ endmacro()
 
 # OProfile's commands for the workstation share one stand-in.
 if(WISPROF_LEAN)
-    set(unused annotate_command annotate_source annotate_assembly gprof_command archive_command stored_import_command)
+    set(unused annotate_command annotate_source annotate_assembly gprof_command archive_command archive_files
+        stored_import_command)
 else()
     set(unused report_tools_absent)
 endif()

@@ -7,6 +7,7 @@
 #include "image/file.h"
 
 #define COPY_BLOCK_SIZE (64 * WISP_KIB)
+#define ALL_PERMISSIONS (S_IRWXU | S_IRWXG | S_IRWXO)
 
 static bool fail(const struct wisp_op_query *query, const char *action, const char *path)
 {
@@ -35,7 +36,7 @@ const char *wisp_op_prepare_path(struct wisp_op_query *query, const char *folder
     char *joined = join_inside(query, folder, path);
     for (char *slash = joined; *slash && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        if (mkdir(joined, ACCESSPERMS) != 0 && errno != EEXIST) {
+        if (mkdir(joined, ALL_PERMISSIONS) != 0 && errno != EEXIST) {
             fail(query, "create", joined);
             return NULL;
         }
@@ -68,7 +69,7 @@ bool wisp_op_copy_into(struct wisp_op_query *query, const char *folder, const ch
     if (!wisp_file_open(&file, source))
         return fail(query, "read", source);
     unlink(target);
-    int fd = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file.opened.st_mode & ACCESSPERMS);
+    int fd = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file.opened.st_mode & ALL_PERMISSIONS);
     const struct timespec times[] = {file.opened.st_atim, file.opened.st_mtim};
     bool is_copied = (fd >= 0 && copy_bytes(file.fd, fd) && futimens(fd, times) == 0) || fail(query, "write", target);
     wisp_file_close(&file);
