@@ -49,3 +49,7 @@ endif()
 # For bench/oracle.py.
 add_executable(print_rules EXCLUDE_FROM_ALL bench/print_rules.c)
 target_link_libraries(print_rules PRIVATE wisprof_core)
+
+# For bench/benchmarks/lines.py.
+add_executable(print_lines EXCLUDE_FROM_ALL bench/print_lines.c)
+target_link_libraries(print_lines PRIVATE wisprof_core)

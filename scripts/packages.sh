@@ -7,9 +7,10 @@ LINT_PACKAGES=(git:git g++ libcmocka-dev clang-format clang-tidy shellcheck blac
     node-typescript:tsc eslint)
 TEST_PACKAGES=(clang libclang-rt-dev binutils python3 python3-pytest nodejs:node pkg-config:pkg-config groff-base:groff)
 TEST_PACKAGES+=(python3-pyte)
+TEST_PACKAGES+=(llvm:llvm-symbolizer dwz debuginfod iproute2 g++ gcc-{arm-linux-gnueabihf,aarch64-linux-gnu} libc6-dev-{arm64,armhf}-cross)
 LAB_PACKAGES=(qemu-system-arm qemu-user device-tree-compiler cpio debian-archive-keyring xz-utils clang make
     libc6-dev-{arm64,armhf,armel}-cross)
-BENCH_PACKAGES=(python3 g++ nodejs:node linux-perf:perf)
+BENCH_PACKAGES=(python3 g++ nodejs:node linux-perf:perf llvm:llvm-symbolizer googletest g++-arm-linux-gnueabihf)
 
 # Ubuntu has a perf for each kernel, and 22.04 has the sanitizers' libraries inside clang.
 # shellcheck source=/dev/null

@@ -14,7 +14,6 @@
     X(dwarf_begin_elf)          \
     X(dwarf_child)              \
     X(dwarf_cu_info)            \
-    X(dwarf_decl_file)          \
     X(dwarf_decl_line)          \
     X(dwarf_diecu)              \
     X(dwarf_diename)            \

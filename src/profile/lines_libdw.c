@@ -5,6 +5,7 @@
 #include "profile/source_path.h"
 
 #define NO_SCOPE WISP_NO_SPAN
+#define VERSION_WITH_RANGES 3
 
 /* A function with code, or a call that was inlined. */
 struct scope {
@@ -126,11 +127,11 @@ static void index_unit(struct wisp_lines *lines, struct unit *unit)
     index_scopes(lines, unit, type == DW_UT_skeleton && split.addr ? split : unit->die);
 }
 
-static void add_unit(struct wisp_lines *lines, Dwarf_Die *die)
+static void add_unit(struct wisp_lines *lines, Dwarf_Die *die, Dwarf_Half version)
 {
     size_t index = lines->units.count;
     note_memory(lines, WISP_PUSH(&lines->units, (struct unit){.die = *die}));
-    if (lines->out_of_memory || add_ranges(lines, die, &lines->spans, index))
+    if (lines->out_of_memory || (version >= VERSION_WITH_RANGES && add_ranges(lines, die, &lines->spans, index)))
         return;
     /* Strict DWARF 2 cannot say that a unit has several ranges. */
     struct wisp_line_table table = {0};
@@ -144,10 +145,11 @@ static bool list_units(struct wisp_lines *lines, struct wisp_error *error)
 {
     Dwarf_CU *unit = NULL;
     Dwarf_Die die;
+    Dwarf_Half version = 0;
     uint8_t type = 0;
-    while (wisp_libdw.dwarf_get_units(lines->file.dwarf, unit, &unit, NULL, &type, &die, NULL) == 0)
+    while (wisp_libdw.dwarf_get_units(lines->file.dwarf, unit, &unit, &version, &type, &die, NULL) == 0)
         if (type == DW_UT_compile || type == DW_UT_skeleton)
-            add_unit(lines, &die);
+            add_unit(lines, &die, version);
     wisp_spans_sort(&lines->spans, true);
     if (lines->out_of_memory)
         return wisp_fail_memory(error);
@@ -209,12 +211,26 @@ static const char *path_of(struct wisp_lines *lines, struct unit *unit, uint64_t
     return number ? (const char *)wisp_interned(&lines->paths, number).data : NULL;
 }
 
+/* dwarf_decl_file aborts on some split units. */
+static const char *defining_file(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index = 0;
+    Dwarf_Die unit;
+    Dwarf_Files *files = NULL;
+    bool found =
+        wisp_libdw.dwarf_formudata(wisp_libdw.dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) == 0 &&
+        wisp_libdw.dwarf_cu_info(attribute.cu, NULL, NULL, &unit, NULL, NULL, NULL, NULL) == 0 &&
+        wisp_libdw.dwarf_getsrcfiles(&unit, &files, NULL) == 0;
+    return found ? wisp_libdw.dwarf_filesrc(files, (size_t)index, NULL, NULL) : NULL;
+}
+
 static void read_scope(struct wisp_lines *lines, struct unit *unit, struct scope *scope)
 {
     int line = 0;
     wisp_libdw.dwarf_decl_line(&scope->die, &line);
     scope->place.function = wisp_die_function_name(&lines->names, &scope->die);
-    scope->place.function_file = wisp_libdw.dwarf_decl_file(&scope->die);
+    scope->place.function_file = defining_file(&scope->die);
     scope->place.function_line = (uint32_t)line;
     scope->call_file = path_of(lines, unit, wisp_die_number(&scope->die, DW_AT_call_file, UINT64_MAX));
     scope->call_line = (uint32_t)wisp_die_number(&scope->die, DW_AT_call_line, 0);
