@@ -27,6 +27,12 @@ struct slot {
     uint32_t context, sheet, index;
 };
 
+/* Samples of one stack that are in no sheet yet. They wait until their context changes, or the segment ends. */
+struct tally {
+    uint64_t count;
+    uint32_t context;
+};
+
 struct place {
     struct wisp_op_image *image; /* NULL until it is needed */
     uint64_t key;
@@ -47,6 +53,7 @@ struct reader {
     struct wisp_map context_of;
     WISP_VECTOR(struct wisp_op_image *) images;
     WISP_VECTOR(struct place) places;
+    WISP_VECTOR(struct tally) tallies;
     WISP_VECTOR(struct slot) arcs;
 };
 
@@ -330,6 +337,27 @@ static uint64_t count_of(struct reader *reader, const struct context *context, c
     return weight / context->unit_weight;
 }
 
+static void settle_tally(struct reader *reader, uint32_t stack)
+{
+    struct tally *tally = &reader->tallies.items[stack];
+    if (tally->count == 0)
+        return;
+    struct place *place = place_of(reader, reader->segment->stacks.items[stack].frame);
+    if (place->slot.context != tally->context)
+        place->slot = find_slot(reader, tally->context, place, NULL);
+    add_to_slot(reader, &place->slot, tally->count);
+    if (reader->data->wants_arcs)
+        count_arcs(reader, tally->context, stack, tally->count);
+    tally->count = 0;
+}
+
+static void cover_segment(struct reader *reader)
+{
+    GROW_ZEROED(&reader->images, reader->segment->images.count);
+    GROW_ZEROED(&reader->places, reader->segment->frames.count);
+    GROW_ZEROED(&reader->tallies, reader->segment->stacks.count);
+}
+
 static bool take_sample(void *argument, const struct wisp_segment *segment, const struct wisp_sample *sample)
 {
     struct reader *reader = argument;
@@ -337,18 +365,13 @@ static bool take_sample(void *argument, const struct wisp_segment *segment, cons
         return true;
     if (!reader->segment)
         begin_segment(reader, segment);
-    GROW_ZEROED(&reader->images, segment->images.count);
-    GROW_ZEROED(&reader->places, segment->frames.count);
+    cover_segment(reader);
     uint32_t context = find_context(reader, sample);
-    uint64_t count = count_of(reader, context_numbered(reader, context), sample);
-    if (count == 0)
-        return true;
-    struct place *place = place_of(reader, segment->stacks.items[sample->stack].frame);
-    if (place->slot.context != context)
-        place->slot = find_slot(reader, context, place, NULL);
-    add_to_slot(reader, &place->slot, count);
-    if (reader->data->wants_arcs)
-        count_arcs(reader, context, sample->stack, count);
+    struct tally *tally = &reader->tallies.items[sample->stack];
+    if (tally->context != context)
+        settle_tally(reader, sample->stack);
+    tally->context = context;
+    tally->count += count_of(reader, context_numbered(reader, context), sample);
     return true;
 }
 
@@ -358,12 +381,15 @@ static void forget_segment(struct reader *reader)
     wisp_map_free(&reader->context_of);
     WISP_FREE_VECTOR(&reader->images);
     WISP_FREE_VECTOR(&reader->places);
+    WISP_FREE_VECTOR(&reader->tallies);
     WISP_FREE_VECTOR(&reader->arcs);
 }
 
 static bool end_segment(void *argument, const struct wisp_segment *segment)
 {
     struct reader *reader = argument;
+    for (uint32_t stack = 0; stack < reader->tallies.count; stack++)
+        settle_tally(reader, stack);
     WISP_FOR_EACH (loss, &segment->losses)
         reader->data->lost += loss->lost;
     wisp_op_check(reader->reviser.end_segment(reader->reviser.context, segment));

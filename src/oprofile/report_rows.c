@@ -39,7 +39,8 @@ struct run {
 static void put(struct printer *printer, const char *text, size_t width)
 {
     fwrite(SPACES, 1, printer->padding, printer->layout->out);
-    size_t used = wisp_text_print_clipped(printer->layout->out, text, SIZE_MAX);
+    wisp_text_print(printer->layout->out, text);
+    size_t used = width ? wisp_text_width(text) : 0;
     printer->padding = used < width ? width - used : 1;
 }
 
