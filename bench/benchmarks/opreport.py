@@ -17,6 +17,7 @@ DEPTH = 8
 CALL_PATHS = 20_000
 RUNS = 5
 MEGABYTE = 1e6
+NATIVE_FLAGS = {"-l": ["--by", "function"], "-c": ["--tree"]}
 
 Stack = tuple[tuple[int, int], ...]
 
@@ -66,7 +67,7 @@ def cheapest(command: Command) -> Cost:
 def run(tools: Tools) -> Iterator[Row]:
     program = tools.wisprof.program
     for kind, session in write_sessions(tools.folder).items():
-        for flag, native_flags in (("-l", []), ("-c", ["--tree"])):
+        for flag, native_flags in NATIVE_FLAGS.items():
             ours = cheapest([program, "opreport", f"--session-dir={session}", flag])
             native = cheapest([program, "report", "--no-inline", *native_flags, session])
             name = f"{kind}, {flag}"

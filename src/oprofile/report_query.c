@@ -8,10 +8,8 @@
 
 #define MAX_PERCENT 100.0
 
-void wisp_op_check(bool had_memory)
+void wisp_op_exit_for_memory(void)
 {
-    if (had_memory)
-        return;
     fputs("error: out of memory; select less, with image:, event: or session:\n", stderr);
     exit(EXIT_FAILURE);
 }

@@ -73,8 +73,14 @@ int wisp_op_query_parse(struct wisp_op_query *query, const struct wisp_op_flag *
 bool wisp_op_query_settle(struct wisp_op_query *query);
 void wisp_op_query_free(struct wisp_op_query *query);
 
-/* Exits unless it had. */
-void wisp_op_check(bool had_memory);
+_Noreturn void wisp_op_exit_for_memory(void);
+
+static inline void wisp_op_check(bool had_memory)
+{
+    if (!had_memory)
+        wisp_op_exit_for_memory();
+}
+
 /* Zeroed, and freed with the query. */
 void *wisp_op_allocate(struct wisp_op_query *query, size_t count, size_t size);
 /* Equal texts give the same pointer. */

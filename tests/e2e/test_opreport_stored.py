@@ -82,6 +82,18 @@ def test_module_is_found_by_its_name(wisprof, opreport):
     assert {row["function"]: row["self"] for row in rows} == {"poll": 5, "send": 2}
 
 
+def test_kallsyms_names_the_kernel(wisprof, opreport):
+    (wisprof.folder / "board/proc").mkdir(parents=True)
+    kallsyms = wisprof.folder / "board/proc/kallsyms"
+    kallsyms.write_text("c0008000 T _text\nc0008100 t idle\nc0008200 T schedule\nbf000000 t send\t[card]\n")
+    files.write(wisprof.folder, "/proc/kallsyms", {0x104: 3, 0x200: 1}, kernel=True)
+    assert symbols(opreport("-l", "--root=board")) == {"idle": 3, "schedule": 1}
+    kallsyms.write_text("00000000 T _text\n00000000 t idle\n")
+    hidden = opreport("-l", "--root=board")
+    assert symbols(hidden) == {"/proc/kallsyms": 4}
+    assert "gives no addresses" in hidden.stderr
+
+
 def test_symbols_follow_oprofiles_rules(wisprof, opreport):
     text = ".globl __work, work\n.weak weak\nlocal: __work: weak: work: .fill 16\n.size work, 1\nlast: .fill 16\n"
     library = assemble(wisprof.folder, "lib.so", text, "-shared")
