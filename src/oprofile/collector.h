@@ -8,7 +8,7 @@
 struct wisp_collector {
     struct wisp_op_settings settings;
     struct wisp_live *live;     /* NULL unless it is open */
-    struct wisp_kernel *kernel; /* its symbols, which are kept from one stretch to the next */
+    struct wisp_kernel *kernel; /* its symbols, which are kept from one stretch to the next; the owner frees them */
     char *property, *filter;
     int fd; /* of the recording, once it has started */
     bool has_default_event, has_started;

@@ -253,7 +253,7 @@ static int live(struct daemon *daemon, bool is_paused, int ready_fd)
 
 bool wisp_daemon_launch(const struct wisp_op_settings *settings, bool is_paused)
 {
-    static struct daemon daemon;
+    struct daemon daemon = {0};
     int ready[2];
     fflush(NULL);
     pid_t child = pipe2(ready, O_CLOEXEC) == 0 ? fork() : -1;

@@ -43,12 +43,13 @@ static const char usage[] =
     "  -t, --separate-thread\n"
     "  -c, --separate-cpu\n";
 
+/* The printers have no other way to it. */
 static struct {
     struct wisp_stat_options options;
     struct wisp_op_settings events;
     const char *subject; /* of the heading; NULL for a command */
     bool is_brief, has_counted;
-} call;
+} * call;
 
 static int event_width(const struct wisp_stat_context *context)
 {
@@ -71,7 +72,7 @@ static void print_heading(const struct wisp_printer *printer, const struct wisp_
     enum wisp_split split = printer->context->request.split;
     FILE *out = printer->out;
     fprintf(out, "Event counts (%s) for ", is_scaled(printer->context, table) ? "scaled" : "actual");
-    wisp_text_print(out, call.subject ? call.subject : printer->target_text);
+    wisp_text_print(out, call->subject ? call->subject : printer->target_text);
     fprintf(out, ":\n\t%-*s", event_width(printer->context), "Event");
     if (split != WISP_NO_SPLIT)
         fprintf(out, "%-*s", SITE_WIDTH, split == WISP_BY_CPU ? "CPU" : "Task ID");
@@ -90,11 +91,11 @@ static void print_row(const struct wisp_printer *printer, const struct wisp_tabl
     struct wisp_short_text count = wisp_format_count(value);
     if (!cell->has_value)
         snprintf(count.text, sizeof(count.text), "[%s]", cell->status);
-    else if (call.is_brief)
+    else if (call->is_brief)
         snprintf(count.text, sizeof(count.text), "%" PRIu64, value);
-    call.has_counted = call.has_counted || cell->has_value;
+    call->has_counted = call->has_counted || cell->has_value;
 
-    if (call.is_brief) {
+    if (call->is_brief) {
         if (is_split)
             fprintf(printer->out, "%ld,", site);
         fprintf(printer->out, "%s,%s,%.2f\n", context->names[event], count.text, percent);
@@ -109,7 +110,7 @@ static void print_row(const struct wisp_printer *printer, const struct wisp_tabl
 static void print_table(const struct wisp_printer *printer, const struct wisp_table *table)
 {
     bool is_split = printer->context->request.split != WISP_NO_SPLIT;
-    if (!call.is_brief)
+    if (!call->is_brief)
         print_heading(printer, table);
     for (size_t event = 0; event < printer->context->request.event_count; event++)
         for (size_t row = is_split ? 1 : 0; row < table->count; row++)
@@ -118,7 +119,7 @@ static void print_table(const struct wisp_printer *printer, const struct wisp_ta
 
 static void print_interval(struct wisp_printer *printer, const struct wisp_table *table)
 {
-    fprintf(printer->out, "\n%s%" PRIu64 "\n", call.is_brief ? "timestamp," : "Current time (seconds since epoch): ",
+    fprintf(printer->out, "\n%s%" PRIu64 "\n", call->is_brief ? "timestamp," : "Current time (seconds since epoch): ",
             wisp_clock_ns(CLOCK_REALTIME) / WISP_NS_PER_SECOND);
     print_table(printer, table);
 }
@@ -127,13 +128,13 @@ static void print_totals(struct wisp_printer *printer, const struct wisp_table *
                          const struct wisp_findings *findings)
 {
     (void)findings; /* they go to standard error */
-    if (table->count == 0 || call.options.interval)
+    if (table->count == 0 || call->options.interval)
         return;
     uint64_t elapsed = wisp_spread_mean(&table->elapsed);
     fputc('\n', printer->out);
-    if (!call.is_brief && elapsed < WISP_NS_PER_SECOND)
+    if (!call->is_brief && elapsed < WISP_NS_PER_SECOND)
         fprintf(printer->out, "Events were actively counted for %" PRIu64 " nanoseconds.\n", elapsed);
-    else if (!call.is_brief)
+    else if (!call->is_brief)
         fprintf(printer->out, "Events were actively counted for %.1f seconds.\n", wisp_seconds(elapsed));
     print_table(printer, table);
 }
@@ -168,14 +169,14 @@ static bool take_cpus(struct wisp_stat_request *request, const char *list, struc
 
 static bool take_target(struct wisp_stat_request *request, int id, struct wisp_error *error)
 {
-    if (call.subject)
+    if (call->subject)
         return wisp_fail(error, "ocount: give only one of -s, -p, -r and -C");
     if (id == 's' || id == 'C') {
-        call.subject = id == 's' ? "the whole system" : "the specified CPU(s)";
+        call->subject = id == 's' ? "the whole system" : "the specified CPU(s)";
         request->target.kind = WISP_TARGET_SYSTEM;
         return id == 's' || take_cpus(request, optarg, error);
     }
-    call.subject = id == 'p' ? "the specified process(es)" : "the specified thread(s)";
+    call->subject = id == 'p' ? "the specified process(es)" : "the specified thread(s)";
     request->target.kind = WISP_TARGET_PROCESS;
     request->tasks_are_threads = id == 'r';
     return take_tasks(request, optarg, error);
@@ -188,16 +189,16 @@ static bool take_interval(char *text, struct wisp_error *error)
     if (!wisp_op_parse_number(strsep(&text, ":"), LONGEST_INTERVAL_MS, &length) || !length ||
         (text && !wisp_op_parse_number(text, INT64_MAX / WISP_NS_PER_MS / length, &count)))
         return wisp_fail(error, "ocount: write the interval as MILLISECONDS or MILLISECONDS:NUMBER");
-    call.options.interval = length * WISP_NS_PER_MS;
-    call.options.duration = count * call.options.interval;
+    call->options.interval = length * WISP_NS_PER_MS;
+    call->options.duration = count * call->options.interval;
     return true;
 }
 
 static bool take(int id, struct wisp_error *error)
 {
-    struct wisp_stat_request *request = &call.options.context.request;
+    struct wisp_stat_request *request = &call->options.context.request;
     if (id == 'e')
-        return wisp_op_add_events(&call.events, optarg, false, error);
+        return wisp_op_add_events(&call->events, optarg, false, error);
     if (id == 'i')
         return take_interval(optarg, error);
     if (strchr("sprC", id))
@@ -205,8 +206,8 @@ static bool take(int id, struct wisp_error *error)
     if (id == 'c' || id == 't')
         request->split = id == 'c' ? WISP_BY_CPU : WISP_BY_THREAD;
     if (id == 'f')
-        call.options.output_path = optarg;
-    call.is_brief = call.is_brief || id == 'b';
+        call->options.output_path = optarg;
+    call->is_brief = call->is_brief || id == 'b';
     return true;
 }
 
@@ -229,20 +230,20 @@ static void name_command(const char *name, char *text, size_t size)
 
 static bool complete(struct wisp_error *error)
 {
-    struct wisp_stat_context *context = &call.options.context;
+    struct wisp_stat_context *context = &call->options.context;
     if (context->request.target.kind == WISP_TARGET_SYSTEM && context->request.split == WISP_BY_THREAD)
         return wisp_fail(error, "ocount: --separate-thread needs a command, -p or -r");
-    if (call.events.event_count == 0 && !wisp_op_add_events(&call.events, "default", false, error))
+    if (call->events.event_count == 0 && !wisp_op_add_events(&call->events, "default", false, error))
         return false;
-    context->request.event_count = call.events.event_count;
-    for (size_t i = 0; i < call.events.event_count; i++) {
-        context->names[i] = call.events.events[i].name;
-        if (!wisp_op_resolve_event(&call.events.events[i], &context->request.events[i], error))
+    context->request.event_count = call->events.event_count;
+    for (size_t i = 0; i < call->events.event_count; i++) {
+        context->names[i] = call->events.events[i].name;
+        if (!wisp_op_resolve_event(&call->events.events[i], &context->request.events[i], error))
             return false;
     }
-    if (call.options.command)
-        name_command(*call.options.command, call.options.target_text, sizeof(call.options.target_text));
-    else if (!call.options.duration)
+    if (call->options.command)
+        name_command(*call->options.command, call->options.target_text, sizeof(call->options.target_text));
+    else if (!call->options.duration)
         fprintf(stderr, "ocount: Press Ctl-c or 'kill -SIGINT %d' to stop counting\n", (int)getpid());
     return true;
 }
@@ -251,19 +252,22 @@ int wisp_ocount_command(int count, char **arguments)
 {
     static const struct wisp_stat_format format = {print_interval, print_totals};
     struct wisp_error error;
-    call.options.format = &format;
-    call.options.runs = 1;
-    call.options.shares_stdout = true;
+    call = calloc(1, sizeof(*call));
+    if (!call)
+        return EXIT_FAILURE;
+    call->options.format = &format;
+    call->options.runs = 1;
+    call->options.shares_stdout = true;
     for (int id = 0; (id = getopt_long(count, arguments, "+e:sp:r:C:ctf:i:bVvhu", options, NULL)) != -1;) {
         if (strchr("vhu?", id))
             return wisp_op_help_or_version("ocount", id == 'v', usage, true);
         if (!take(id, &error))
             return wisp_op_complain(&error);
     }
-    call.options.command = optind < count ? arguments + optind : NULL;
-    if (!call.options.command && !call.subject)
+    call->options.command = optind < count ? arguments + optind : NULL;
+    if (!call->options.command && !call->subject)
         return wisp_op_help_or_version("ocount", false, usage, true);
     if (!complete(&error))
         return wisp_op_complain(&error);
-    return wisp_stat_run(&call.options) != WISP_EXIT_OWN_FAILURE && call.has_counted ? EXIT_SUCCESS : EXIT_FAILURE;
+    return wisp_stat_run(&call->options) != WISP_EXIT_OWN_FAILURE && call->has_counted ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -304,7 +304,7 @@ static bool act_for_user(struct control *control)
 
 int wisp_opcontrol_command(int count, char **arguments)
 {
-    static struct control control;
+    struct control control = {0};
     control.call.is_android = wisp_op_is_android();
     bool is_parsed = wisp_control_parse(arguments + 1, &control.call, NULL, &control.error);
     if (count < 2 || asks(&control, WISP_CONTROL_HELP)) {

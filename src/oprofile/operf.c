@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "image/kernel.h"
 #include "oprofile/collector.h"
 #include "oprofile/commands.h"
 #include "oprofile/events.h"
@@ -186,7 +187,7 @@ static int profile(struct run *run)
 
 int wisp_operf_command(int count, char **arguments)
 {
-    static struct run run;
+    struct run run = {0};
     struct wisp_op_settings *settings = &run.collector.settings;
     struct wisp_error error;
     run.command.release_fd = run.command.failure_fd = -1;
@@ -205,5 +206,7 @@ int wisp_operf_command(int count, char **arguments)
     }
     if (!run.words && run.target.kind == WISP_TARGET_COMMAND)
         return wisp_op_help_or_version("operf", false, usage, true);
-    return profile(&run);
+    int status = profile(&run);
+    wisp_kernel_free(run.collector.kernel);
+    return status;
 }

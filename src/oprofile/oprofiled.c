@@ -89,7 +89,7 @@ static bool take(struct wisp_op_settings *settings, int id, int index, struct wi
 
 int wisp_oprofiled_command(int count, char **arguments)
 {
-    static struct wisp_op_settings settings;
+    struct wisp_op_settings settings;
     struct wisp_error error;
     bool is_paused = false;
     wisp_daemonrc_defaults(&settings);
