@@ -185,6 +185,10 @@ static int apply_gate(const struct diff *diff)
             : by_time ? " grew by %.1f%% of the old run"
                       : " grew by %.1f points of share",
             percent);
+    if (!row && comparison->rows.items[0].regression > 0) {
+        fputs(", most in ", stderr);
+        wisp_print_compared_name(stderr, &comparison->rows.items[0].key);
+    }
     fprintf(stderr, "; the limit is %g\n", diff->gate_percent);
     return EXIT_REGRESSION;
 }

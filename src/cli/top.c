@@ -203,6 +203,9 @@ static void end_command(struct top *top)
     if (top->command.pid) {
         kill(top->command.pid, SIGTERM);
         kill(top->command.pid, SIGCONT);
+        usleep(TICK_MS * WISP_NS_PER_MS / WISP_NS_PER_US);
+        if (!wisp_command_has_ended(&top->command))
+            fputs("wisprof: waiting for the command to end\n", stderr);
         wisp_supervisor_finish(&top->supervisor);
     } else if (top->command.exit_status) {
         fprintf(stderr, "wisprof: the command ended with status %d\n", top->command.exit_status);
@@ -221,6 +224,8 @@ static bool conclude(struct top *top, struct wisp_error *error)
     wisp_top_feed_stop(&top->feed);
 
     struct wisp_top_view *view = &top->view;
+    if (view->is_screen) /* callers were counted for a part of the run only */
+        wisp_top_set_focus(&top->feed.tally, NULL);
     view->is_screen = false;
     view->intervals = 0;
     view->elapsed = result->duration;

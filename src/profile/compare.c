@@ -78,6 +78,8 @@ static bool tally_all(struct tally *tally)
 {
     struct wisp_comparison *comparison = tally->comparison;
     size_t number = 0;
+    if (!WISP_RESERVE(&tally->masses, tally->run_count) || !WISP_RESERVE(&tally->latest_cell, 1))
+        return false;
     for (unsigned side = 0; side < WISP_SIDE_COUNT; side++) {
         WISP_FOR_EACH (run, &comparison->sides[side]) {
             if (!tally_run(tally, run->selection, side, number))

@@ -111,6 +111,13 @@ static void print_side(const struct wisp_page *page, const struct wisp_compariso
     fputc('\n', page->out);
 }
 
+static const char *detail_title(const struct wisp_comparison *comparison)
+{
+    static const char *const titles[WISP_COMPARED_BY_COUNT] = {
+        [WISP_COMPARE_FUNCTIONS] = "image", [WISP_COMPARE_LINES] = "function", [WISP_COMPARE_IMAGES] = ""};
+    return titles[comparison->by];
+}
+
 struct columns {
     size_t name, detail; /* there is no room for the detail if that is 0 */
 };
@@ -118,7 +125,7 @@ struct columns {
 static struct columns measure_columns(const struct wisp_page *page, const struct wisp_comparison *comparison,
                                       size_t shown)
 {
-    struct columns columns = {strlen(wisp_compared_by_names[comparison->by]), 0};
+    struct columns columns = {strlen(wisp_compared_by_names[comparison->by]), strlen(detail_title(comparison))};
     for (size_t i = 0; i < shown; i++) {
         struct label label;
         make_label(&comparison->rows.items[i].key, &label);
@@ -174,8 +181,7 @@ void wisp_print_comparison(const struct wisp_page *page, const struct wisp_compa
     fprintf(page->out, "\n%8s share%20s %s\n", scope, scope,
             comparison->event->unit == WISP_UNIT_NANOSECONDS ? "time" : "events");
     fputs("   old    new change        old       new change   ", page->out);
-    print_label(page, columns, wisp_compared_by_names[comparison->by],
-                comparison->by == WISP_COMPARE_LINES ? "function" : "image");
+    print_label(page, columns, wisp_compared_by_names[comparison->by], detail_title(comparison));
     for (size_t i = 0; i < shown; i++)
         print_row(page, comparison, columns, &comparison->rows.items[i]);
     if (shown < comparison->rows.count)
