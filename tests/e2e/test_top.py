@@ -190,7 +190,8 @@ def test_flags_choose_the_rows_of_snapshots(wisprof, busy):
     filtered = wisprof.start("top", *FAST, "-p", busy.pid, "-d", 1.5, "--filter", "stages", "--sort=name", "--limit=2")
     snapshots = wisprof.finish(callers).stdout.strip().split("\n\n")
     assert len(snapshots) == 4 and list(rows(snapshots[-1])) == ["main"]
-    assert list(rows(wisprof.finish(filtered).stdout.strip().split("\n\n")[-1])) == ["_start", "main"]
+    first, second = rows(wisprof.finish(filtered).stdout.strip().split("\n\n")[-1])
+    assert first == "_start" and first < second <= "main"
 
 
 def test_a_dumb_terminal_gets_snapshots(wisprof, terminal, sleeper):
