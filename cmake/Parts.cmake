@@ -49,6 +49,7 @@ endif()
 list(TRANSFORM unused REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/oprofile/\\0.c")
 list(APPEND WISPROF_UNUSED_SOURCES ${unused})
 
+wisprof_full_only(source/stored_import)
 wisprof_full_only(cli/diff)
 wisprof_full_only(cli/view)
 wisprof_full_only(view/html)

@@ -77,15 +77,16 @@ static void gather(struct lister *lister)
         if (spot->location.file)
             add_spot(lister, spot);
     WISP_FOR_EACH (row, &lister->table->rows) {
-        struct file *file = (*row)->location.file ? file_named(lister, (*row)->location.file) : NULL;
-        if (file)
-            wisp_op_check(WISP_PUSH(&file->starts, *row));
+        if (!(*row)->location.file)
+            continue;
+        struct file *file = file_named(lister, (*row)->location.file);
+        wisp_op_check(WISP_PUSH(&file->starts, *row));
     }
+    WISP_SORT(&lister->files, compare_files);
     WISP_FOR_EACH (file, &lister->files) {
         WISP_SORT(&file->lines, wisp_compare_keys);
         WISP_SORT(&file->starts, compare_starts);
     }
-    WISP_SORT(&lister->files, compare_files);
 }
 
 static void choose_paths(struct lister *lister)

@@ -1,10 +1,10 @@
 #include "oprofile/report_query.h"
 
-#include <fnmatch.h>
 #include <stdarg.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "oprofile/spec_glob.h"
 
 #define MAX_PERCENT 100.0
 
@@ -82,7 +82,7 @@ bool wisp_op_words_have(const wisp_op_words *words, const char *word)
 bool wisp_op_globs_match(const wisp_op_words *globs, const char *text)
 {
     WISP_FOR_EACH (glob, globs)
-        if (strcmp(*glob, text) == 0 || fnmatch(*glob, text, 0) == 0)
+        if (strcmp(*glob, text) == 0 || wisp_op_glob_matches(*glob, text))
             return true;
     return false;
 }

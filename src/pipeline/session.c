@@ -62,11 +62,11 @@ static bool import_sample_files(struct conversion *conversion, struct wisp_error
     struct wisp_stored_places places = {*conversion->root || !count ? conversion->root : folders[0].path, folders,
                                         count};
     wisp_writer_property(conversion->writer, WISP_PROPERTY_TARGET, "an OProfile session");
-    bool had_memory = wisp_stored_import(&conversion->session, &places, conversion->writer);
+    bool is_imported = wisp_stored_import(&conversion->session, &places, conversion->writer, error);
     conversion->has_segment = true;
     for (size_t i = 0; i < count; i++)
         wisp_folder_free(&folders[i]);
-    return had_memory || wisp_fail_memory(error);
+    return is_imported;
 }
 
 static struct wisp_writer *next_segment(void *context, struct wisp_error *error)
@@ -91,7 +91,7 @@ static bool open_recording(struct wisp_opened_input *input, const char *path, st
 /* One that cannot be read, such as the empty file that a power cut leaves, must not cost the others. */
 static void copy_recording(struct conversion *conversion, const char *path)
 {
-    static const struct wisp_symbol_paths no_paths;
+    const struct wisp_symbol_paths no_paths = {0};
     struct wisp_opened_input input = {.fd = -1, .name = path, .path = path};
     struct wisp_import_tally tally = {0};
     struct wisp_error error;

@@ -207,7 +207,7 @@ static bool import_file(struct importer *importer, const struct wisp_stored_name
 }
 
 bool wisp_stored_import(const struct wisp_stored_session *session, const struct wisp_stored_places *places,
-                        struct wisp_writer *writer)
+                        struct wisp_writer *writer, struct wisp_error *error)
 {
     struct importer importer = {.places = places, .writer = writer};
     bool had_memory = true;
@@ -226,5 +226,5 @@ bool wisp_stored_import(const struct wisp_stored_session *session, const struct 
     WISP_FREE_VECTOR(&importer.images);
     WISP_FREE_VECTOR(&importer.counts);
     wisp_map_free(&importer.image_numbers);
-    return had_memory;
+    return had_memory || wisp_fail_memory(error);
 }
