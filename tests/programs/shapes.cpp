@@ -1,15 +1,22 @@
 // C++ whose inlined calls are many and deep: templates, lambdas, and functions that are local to this file.
-#include <cstdlib>
+#include <unistd.h>
 
 namespace geometry
 {
 namespace
 {
-struct Square {
+class Square
+{
+  public:
+    explicit Square(int length) : side(length)
+    {
+    }
     __attribute__((always_inline)) int area() const
     {
         return side * side;
     }
+
+  private:
     volatile int side;
 };
 } // namespace
@@ -19,12 +26,12 @@ template <int Depth, typename Action> __attribute__((always_inline)) inline int 
     if constexpr (Depth == 0)
         return action(value);
     else
-        return repeat<Depth - 1>(action, std::rand() + value) + action(value);
+        return repeat<Depth - 1>(action, getpid() + value) + action(value);
 }
 
 int twice(int value)
 {
-    return 2 * value + std::rand();
+    return 2 * value + getpid();
 }
 
 __attribute__((noinline)) int measure(int side)
