@@ -155,6 +155,10 @@ static void print_headline(const struct table *table, const struct wisp_row *hot
     make_label(table->selection->profile, table->grouping, hottest->item, &label);
     int used = fprintf(table->page->out, "Hottest %s, at %.1f%%: ", wisp_grouping_names[table->grouping],
                        wisp_percent(hottest->self.weight, table->selection->total.weight));
+    if (table->grouping == WISP_BY_LINE && !table->selection->profile->lines.items[hottest->item].file) {
+        used += fprintf(table->page->out, "an unknown one in ");
+        label.name = label.detail;
+    }
     wisp_print_name(table->page, label.name, table->page->width - (size_t)WISP_MAX(used, 0));
     fputc('\n', table->page->out);
 }

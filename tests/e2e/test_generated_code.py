@@ -12,7 +12,10 @@ pytestmark = pytest.mark.sanitize
 
 SCRIPT = """
 function innerWork(n) { let x = 1; for (let i = 0; i < n; i++) x = (x * 31 + i) | 0; return x; }
-function outerWork() { const start = process.cpuUsage().user; while (process.cpuUsage().user < start + 4e5) innerWork(3e6); }
+function outerWork() {
+  const start = process.cpuUsage().user;
+  while (process.cpuUsage().user < start + 4e5) innerWork(3e6);
+}
 console.log(`/tmp/perf-${process.pid}.map`);
 outerWork();
 """
