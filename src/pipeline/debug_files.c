@@ -127,7 +127,8 @@ struct wisp_debug_files *wisp_debug_files_get(struct wisp_builds *builds, const 
         return NULL;
     *files = (struct wisp_debug_files){.own = WISP_NOTHING_LOCATED, .shared = WISP_NOTHING_LOCATED};
     build->debug_files = files;
-    seek(files, builds, image, vmlinux);
+    if (wisp_lines_are_supported()) /* lets the linker drop the search from a lean build */
+        seek(files, builds, image, vmlinux);
     return files;
 }
 
