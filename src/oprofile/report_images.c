@@ -9,14 +9,15 @@ static void use_files(struct wisp_op_image *image, struct wisp_located *files)
     image->debug = wisp_elf_is_parsed(&files->debug) ? &files->debug : NULL;
 }
 
-/* Under a root, a debug file lies where it would on the target. */
+/* The search starts from the file that was found, so that under a root this machine's own copy does not count. */
 static void find_debug_file(struct wisp_op_data *data, struct wisp_op_image *image)
 {
     struct wisp_located *files = &image->own_files;
     if (wisp_open_debug_file(&files->binary, image->file_path, &files->debug) || files->binary.build_id.size == 0 ||
         data->builds.folders.count == 0 || wisp_elf_section_of_type(&files->binary, SHT_SYMTAB))
         return;
-    struct wisp_wanted_file wanted = {.path = image->path, .build.id = wisp_build_id_bytes(&files->binary.build_id)};
+    struct wisp_wanted_file wanted = {.path = image->file_path,
+                                      .build.id = wisp_build_id_bytes(&files->binary.build_id)};
     struct wisp_located other = WISP_NOTHING_LOCATED;
     wisp_locate(data->builds.folders.items, data->builds.folders.count, &wanted, &other);
     struct wisp_elf *best = wisp_elf_is_parsed(&other.debug) ? &other.debug : &other.binary;

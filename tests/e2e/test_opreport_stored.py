@@ -128,6 +128,17 @@ def test_debug_file_is_used_and_archived(wisprof, opreport, split, at):
     assert wisprof.recording("kept").total("heavy") == 9
 
 
+def test_root_hides_this_machines_copy(wisprof, opreport, split, at):
+    stripped = wisprof.folder / "board" / split.relative_to("/")
+    stripped.parent.mkdir(parents=True)
+    subprocess.run(["strip", "-p", split, "-o", stripped], check=True)
+    files.write(wisprof.folder, split, {at["heavy"]: 9})
+    assert symbols(opreport("-l", "--root=board")) == {str(split): 9}
+    (wisprof.folder / "symbols").mkdir()
+    shutil.copy(split, wisprof.folder / "symbols")
+    assert symbols(opreport("-l", "--root=board", "-p", "symbols")) == {"heavy": 9}
+
+
 def test_changed_binary_is_warned_of(wisprof, opreport, split, at):
     files.write(wisprof.folder, split, {at["heavy"]: 1}, mtime=1000)
     assert "does not match that of the sample file" in opreport("-l").stderr
