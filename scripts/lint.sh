@@ -25,7 +25,7 @@ run_linter() {
             on_files '*.c' '*.cpp' ':!module' -- --max-procs "$(nproc)" --max-args 2 clang-tidy --quiet -p build/lint 2>&1 |
             sed '/^[0-9]* warnings\? generated\.$/d'
         ;;
-    shellcheck) on_files dev .ci/run '*.sh' scripts/unpack-debian -- shellcheck --external-sources ;;
+    shellcheck) on_files dev .ci/run '*.sh' scripts/unpack-debian scripts/opcontrol -- shellcheck --external-sources ;;
     black) on_files '*.py' -- "$PYTHON" -m black --quiet --check --diff ;;
     flake8) on_files '*.py' -- "$PYTHON" -m flake8 ;;
     mypy) on_files '*.py' ':!tests' -- "$PYTHON" -m mypy --no-error-summary ;;
