@@ -224,6 +224,15 @@ static bool check_saved_name(const char *name, struct wisp_error *error)
                      name);
 }
 
+static void note_action(struct wisp_control_call *call, const struct option *option, const char *value)
+{
+    call->actions |= option->action;
+    if (option->effect == VERBOSE)
+        call->verbosity = value && *value ? value : "all";
+    if (option->effect == SAVE)
+        call->saved_name = value;
+}
+
 bool wisp_control_parse(char *const *words, struct wisp_control_call *call, struct wisp_op_settings *settings,
                         struct wisp_error *error)
 {
@@ -239,11 +248,7 @@ bool wisp_control_parse(char *const *words, struct wisp_control_call *call, stru
         if (option->effect > OPTIONAL_VALUE && (!value || (!*value && option->effect != IMAGE)))
             return wisp_fail(error, "No value given for option --%s", option->name);
 
-        call->actions |= option->action;
-        if (option->effect == VERBOSE)
-            call->verbosity = value && *value ? value : "all";
-        if (option->effect == SAVE && value)
-            call->saved_name = value;
+        note_action(call, option, value);
         if (settings && !apply(option, value, call, settings, error))
             return false;
     }

@@ -9,8 +9,8 @@
 #include "source/rate.h"
 
 #define IS_SMALL_MACHINE (sizeof(void *) == 4)
-/* Samples a second on one CPU. With stacks it is twice `record`'s default; without, the highest that is safe. */
-#define BUDGET_WITH_STACKS (IS_SMALL_MACHINE ? 1000U : 2000U)
+/* Samples a second on one CPU. With stacks it is about `record`'s default; without, the highest that is safe. */
+#define BUDGET_WITH_STACKS (IS_SMALL_MACHINE ? 500U : 1000U)
 #define BUDGET_WITHOUT_STACKS (IS_SMALL_MACHINE ? 10000U : 50000U)
 #define BUDGET_OF_PTRACE 1000U
 #define ASSUMED_MHZ 1000U
