@@ -29,6 +29,11 @@ find_package(Threads REQUIRED)
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
 list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c ${WISPROF_UNUSED_SOURCES})
 
+# A toolchain may name flags that trade speed for size, for all code that does not run for each sample.
+set(cold_sources ${core_sources})
+list(FILTER cold_sources EXCLUDE REGEX "/src/((base|recorder|recording|unwind|counters)/[^/]*|source/perf_[^/]*)$")
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS "${WISPROF_COLD_FLAGS}")
+
 add_library(wisprof_core STATIC ${core_sources} ${WISPROF_EVENT_DATA} ${WISPROF_PAGE_DATA})
 target_include_directories(wisprof_core PUBLIC src include)
 target_compile_definitions(wisprof_core PUBLIC WISPROF_VERSION="${PROJECT_VERSION}")
