@@ -209,7 +209,7 @@ def test_without_a_source_the_start_fails_at_once_and_operf_works(op):
     assert "[no-perf-events]" in result.stderr and "operf COMMAND" in result.stderr and "running" not in result.stdout
     op.sudo("pidof oprofiled", status=1)
     assert "sampling could not start" in op.as_user("opreport", status=1).stderr
-    op.as_user(f"./old_kernel --no-perf operf -g {APP}")
+    op.as_user(f"./old_kernel --no-perf --new-calls operf -g {APP}")
     (report,) = op.reports("oprofile_data")
     assert (report["source"], report["rows"][0]["function"]) == ("ptrace", "spin")
 
