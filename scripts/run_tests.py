@@ -10,9 +10,10 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -23,8 +24,8 @@ CROSS_TARGETS = ("armv5", "armv7", "arm64", "x86_64")
 FOREIGN_EMULATORS = {"i386": "qemu-i386", "riscv64": "qemu-riscv64", "mips": "qemu-mips", "armel": "qemu-arm"}
 
 LANES = 2
-# The other modules of the lab share their guests, and so run in one process.
-LAB_MODULES_WITH_OWN_BOOTS = ("test_counting", "test_oprofilefs")
+# Tests in one process share their guests. These take long enough to be worth a few more boots.
+LAB_GROUPS_APART = (("test_opcontrol", "test_top"), ("test_counting", "test_oprofilefs"))
 
 # Only a hang takes this long.
 UNIT_TIMEOUT = 300
@@ -169,6 +170,10 @@ def run_foreign_and_project(tally: Tally) -> None:
     run_pytest(tally, PLAIN, "tests/project")
 
 
+def run_lab(tally: Tally, modules: Sequence[str]) -> None:
+    run_pytest(tally, PLAIN, *(f"tests/lab/{name}.py" for name in modules))
+
+
 def run_native(tally: Tally) -> None:
     run_unit_tests(tally, PLAIN)
     run_pytest(tally, PLAIN, "tests/e2e")
@@ -194,17 +199,15 @@ def run_all(tally: Tally) -> None:
     if not build(tally, PLAIN, "gcc"):
         return
     run_jobs(tally, run_builds_for_boards, lambda own: lint(own, *QUICK_LINTERS))
-    lab = sorted(Path("tests/lab").glob("test_*.py"))
-    apart = [str(path) for path in lab if path.stem in LAB_MODULES_WITH_OWN_BOOTS]
-    sharing = [str(path) for path in lab if str(path) not in apart]
+    lab = [path.stem for path in sorted(Path("tests/lab").glob("test_*.py"))]
+    sharing = [name for name in lab if not any(name in group for group in LAB_GROUPS_APART)]
     run_jobs(
         tally,
-        lambda own: run_pytest(own, PLAIN, *sharing),
+        *(partial(run_lab, modules=group) for group in (sharing, *LAB_GROUPS_APART)),
         run_native,
-        lambda own: run_pytest(own, PLAIN, *apart),
         run_sanitized,
-        run_foreign_and_project,
         lambda own: lint(own, "clang-tidy"),
+        run_foreign_and_project,
     )
 
 
