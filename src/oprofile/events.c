@@ -9,8 +9,12 @@
 #include "source/rate.h"
 
 #define IS_SMALL_MACHINE (sizeof(void *) == 4)
-/* Samples a second on one CPU. With stacks it is about `record`'s default; without, the highest that is safe. */
+/* Samples a second on one CPU. With stacks a board gets about `record`'s default; without, the highest that is safe. */
+#ifdef __x86_64__
+#define BUDGET_WITH_STACKS 5000U
+#else
 #define BUDGET_WITH_STACKS (IS_SMALL_MACHINE ? 500U : 1000U)
+#endif
 #define BUDGET_WITHOUT_STACKS (IS_SMALL_MACHINE ? 10000U : 50000U)
 #define BUDGET_OF_PTRACE 1000U
 #define ASSUMED_MHZ 1000U
