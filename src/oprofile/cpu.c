@@ -6,6 +6,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "oprofile/settings.h"
+#include "source/stored_file.h"
 
 enum {
     KHZ_PER_MHZ = 1000,
@@ -14,38 +15,46 @@ enum {
 
 static const struct {
     const char *type, *name;
-    uint8_t number; /* 0 if it came after 0.9 */
 } types[] = {
-    {"timer", "CPU with timer interrupt", 4},
-    {"arm/xscale1", "ARM/XScale PMU1", 18},
-    {"arm/xscale2", "ARM/XScale PMU2", 19},
-    {"arm/mpcore", "ARM 11MPCore", 46},
-    {"arm/armv6", "ARM V6 PMU", 47},
-    {"arm/armv7", "ARM Cortex-A8", 51},
-    {"arm/armv7-ca9", "ARM Cortex-A9", 60},
-    {"arm/armv7-scorpion", "ARMv7 Scorpion", 67},
-    {"arm/armv7-scorpionmp", "ARMv7 ScorpionMP", 68},
-    {"arm/armv7-ca5", "ARM Cortex-A5", 76},
-    {"arm/armv7-ca7", "ARM Cortex-A7", 77},
-    {"arm/armv7-ca15", "ARM Cortex-A15", 78},
-    {"arm/armv7-krait", "ARMv7 Krait", 0},
-    {"arm/armv7-ca17", "ARM Cortex-A17", 0},
-    {"arm/armv8-ca57", "ARM Cortex-A57", 0},
-    {"arm/armv8-ca53", "ARM Cortex-A53", 0},
-    {"arm/armv8-xgene", "APM X-Gene", 0},
-    {"arm/armv8-thunderx2", "Cavium ThunderX2", 0},
-    {"arm/mrvl_pj4", "ARM/Marvell PJ4 Core", 0},
-    {"i386/arch_perfmon", "Intel Architectural Perfmon", 52},
-    {"x86-64/generic", "AMD64 generic", 81},
+    {"timer", "CPU with timer interrupt"},
+    {"arm/xscale1", "ARM/XScale PMU1"},
+    {"arm/xscale2", "ARM/XScale PMU2"},
+    {"arm/mpcore", "ARM 11MPCore"},
+    {"arm/armv6", "ARM V6 PMU"},
+    {"arm/armv7", "ARM Cortex-A8"},
+    {"arm/armv7-ca9", "ARM Cortex-A9"},
+    {"arm/armv7-scorpion", "ARMv7 Scorpion"},
+    {"arm/armv7-scorpionmp", "ARMv7 ScorpionMP"},
+    {"arm/armv7-ca5", "ARM Cortex-A5"},
+    {"arm/armv7-ca7", "ARM Cortex-A7"},
+    {"arm/armv7-ca15", "ARM Cortex-A15"},
+    {"arm/armv7-krait", "ARMv7 Krait"},
+    {"arm/armv7-ca17", "ARM Cortex-A17"},
+    {"arm/armv8-ca57", "ARM Cortex-A57"},
+    {"arm/armv8-ca53", "ARM Cortex-A53"},
+    {"arm/armv8-xgene", "APM X-Gene"},
+    {"arm/armv8-thunderx2", "Cavium ThunderX2"},
+    {"arm/mrvl_pj4", "ARM/Marvell PJ4 Core"},
+    {"i386/arch_perfmon", "Intel Architectural Perfmon"},
+    {"x86-64/generic", "AMD64 generic"},
 };
+
+/* As the releases that had opcontrol numbered them. NULL for any other text. */
+static const char *type_of_number(const char *text)
+{
+    uint64_t number = 0;
+    if (!wisp_op_parse_number(text, UINT8_MAX, &number))
+        return NULL;
+    return wisp_stored_cpu_type(
+        &(struct wisp_stored_header){.format = WISP_STORED_FORMAT_0_9_9, .cpu_type = (uint32_t)number});
+}
 
 bool wisp_op_cpu_of_type(const char *type, struct wisp_op_cpu *cpu)
 {
-    uint64_t number = 0;
-    bool is_number = wisp_op_parse_number(type, UINT8_MAX, &number) && number;
-    *cpu = (struct wisp_op_cpu){.type = type};
+    const char *numbered = type_of_number(type);
+    *cpu = (struct wisp_op_cpu){.type = numbered ? numbered : type};
     for (size_t i = 0; i < WISP_COUNT_OF(types); i++)
-        if (is_number ? types[i].number == number : strcmp(types[i].type, type) == 0)
+        if (strcmp(types[i].type, cpu->type) == 0)
             *cpu = (struct wisp_op_cpu){.type = types[i].type, .name = types[i].name};
     cpu->is_x86 = wisp_starts_with(cpu->type, "i386/") || wisp_starts_with(cpu->type, "x86-64/");
     bool has_model = *type && wisp_model_by_cpu_type(cpu->type, &cpu->model);
