@@ -49,6 +49,12 @@ endif()
 list(TRANSFORM unused REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/oprofile/\\0.c")
 list(APPEND WISPROF_UNUSED_SOURCES ${unused})
 
+if(WISPROF_LEAN)
+    file(GLOB unused CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/import/*.c)
+    list(APPEND WISPROF_UNUSED_SOURCES ${unused})
+endif()
+
+wisprof_full_only(pipeline/foreign)
 wisprof_full_only(source/stored_import)
 wisprof_full_only(cli/diff)
 wisprof_full_only(cli/view)

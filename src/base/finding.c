@@ -49,6 +49,7 @@ static const struct {
     [WISP_NOT_COMPARABLE] = {"not-comparable", "nothing was compared", "record both sides in the same way"},
     [WISP_NO_LINES] = {"no-lines", "its code is shown without source lines",
                        "build it with -g, or add --sysroot DIR, a folder with its debug file"},
+    [WISP_SKIPPED_DATA] = {"skipped-data", "that is left out", "use the tool that made the file"},
     [WISP_NO_OPROFILEFS] = {"no-oprofilefs", "nothing was recorded",
                             "leave out --source; the driver needs CONFIG_OPROFILE, and left Linux in 5.12"},
 };

@@ -33,6 +33,7 @@ enum wisp_finding_id {
     WISP_NO_LINES,
     WISP_NOT_COMPARABLE,
     WISP_NO_OPROFILEFS,
+    WISP_SKIPPED_DATA,
     WISP_FINDING_ID_COUNT
 };
 

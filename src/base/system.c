@@ -1,6 +1,7 @@
 #include "base/system.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -98,4 +99,21 @@ void wisp_allow_many_files(void)
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+/* Android has no /tmp, and a board's may be missing or read-only. */
+int wisp_open_scratch_file(const char *beside)
+{
+    const char *folders[] = {getenv("TMPDIR"), "/tmp", "/data/local/tmp", "/dev/shm", beside};
+    for (size_t i = 0; i < WISP_COUNT_OF(folders); i++) {
+        char path[PATH_MAX];
+        if (!folders[i] || snprintf(path, sizeof(path), "%s/wisprof-XXXXXX", folders[i]) >= PATH_MAX)
+            continue;
+        int fd = mkostemp(path, O_CLOEXEC);
+        if (fd >= 0) {
+            unlink(path);
+            return fd;
+        }
+    }
+    return -1;
 }

@@ -42,6 +42,9 @@ bool wisp_read_text(const char *path, char *text, size_t size);
 /* The number in a file such as a sysctl's, or `otherwise`. */
 long wisp_read_number(const char *path, long otherwise);
 
+/* A temporary file with no name, or -1 with errno. The folder `beside`, which may be NULL, is the last resort. */
+int wisp_open_scratch_file(const char *beside);
+
 /* Raises the limit on open files as far as this process may. */
 void wisp_allow_many_files(void);
 

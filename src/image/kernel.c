@@ -194,7 +194,7 @@ bool wisp_kernel_is_outdated(const struct wisp_kernel *kernel)
     return scan_modules(kernel, NULL) != kernel->modules_checksum;
 }
 
-static void read_build_id(struct wisp_kernel_part *part)
+void wisp_kernel_read_build_id(struct wisp_kernel_part *part)
 {
     char path[PATH_MAX] = "/sys/kernel/notes";
     if (part->is_module)
@@ -212,8 +212,13 @@ static void read_build_id(struct wisp_kernel_part *part)
 struct wisp_bytes wisp_kernel_build_id(struct wisp_kernel *kernel)
 {
     if (!kernel->core.build_id_read)
-        read_build_id(&kernel->core);
+        wisp_kernel_read_build_id(&kernel->core);
     return wisp_build_id_bytes(&kernel->core.build_id);
+}
+
+uint64_t wisp_kernel_start(const struct wisp_kernel *kernel)
+{
+    return kernel->core.start;
 }
 
 static bool holds(const struct wisp_kernel_part *part, uint64_t address)
@@ -234,7 +239,7 @@ const struct wisp_kernel_part *wisp_kernel_part_at(struct wisp_kernel *kernel, u
                 found = module;
     }
     if (found && !found->build_id_read)
-        read_build_id(found);
+        wisp_kernel_read_build_id(found);
     return found;
 }
 

@@ -30,6 +30,10 @@ enum wisp_kernel_visibility wisp_kernel_visibility(const struct wisp_kernel *ker
 
 /* Of the kernel itself. It is known even where the symbols are not. */
 struct wisp_bytes wisp_kernel_build_id(struct wisp_kernel *kernel);
+/* Fills in the build id of a part of the running kernel. A zeroed part is the kernel itself. */
+void wisp_kernel_read_build_id(struct wisp_kernel_part *part);
+/* Where the kernel's own code starts. */
+uint64_t wisp_kernel_start(const struct wisp_kernel *kernel);
 /* The part that holds an address, or NULL. */
 const struct wisp_kernel_part *wisp_kernel_part_at(struct wisp_kernel *kernel, uint64_t address);
 /* kallsyms gives no sizes, so a function reaches to the next symbol of its part. */

@@ -14,11 +14,15 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
     return S_ISREG(a->st_mode) && a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static bool spares_input(const struct wisp_opened_input *input, const char *path, struct wisp_error *error)
+static bool spares_input(const struct wisp_opened_input *input, const char *input_path, const char *path,
+                         struct wisp_error *error)
 {
     struct stat own;
     struct stat other;
-    if (fstat(input->fd, &own) != 0)
+    /* The descriptor of a file that was converted is that of the result. */
+    bool is_file = (strcmp(input_path, "-") == 0 ? fstat(STDIN_FILENO, &own) : stat(input_path, &own)) == 0 &&
+                   S_ISREG(own.st_mode);
+    if (!is_file && fstat(input->fd, &own) != 0)
         return wisp_fail_errno(error, "cannot read %s", input->name);
     bool is_standard = strcmp(path, "-") == 0;
     if ((is_standard ? fstat(STDOUT_FILENO, &other) : stat(path, &other)) != 0)
@@ -89,7 +93,8 @@ bool wisp_import(struct wisp_import *import, struct wisp_error *error)
     struct wisp_opened_input input;
     if (!wisp_open_input_using(&input, import->input_path, import->symbol_paths, error))
         return false;
-    bool imported = spares_input(&input, import->output_path, error) && import_opened(import, &input, error);
+    bool imported =
+        spares_input(&input, import->input_path, import->output_path, error) && import_opened(import, &input, error);
     wisp_drop_fd(&input.fd);
     return imported;
 }

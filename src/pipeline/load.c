@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "base/text.h"
+#include "pipeline/foreign.h"
 #include "pipeline/revision.h"
 #include "pipeline/session.h"
 
@@ -80,9 +81,14 @@ bool wisp_open_input_using(struct wisp_opened_input *input, const char *path, co
                            struct wisp_error *error)
 {
     struct stat status;
-    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode) && !wisp_is_perf_folder(path))
         return wisp_open_session(input, path, paths, error);
-    return open_file(input, path, error);
+    if (!open_file(input, path, error))
+        return false;
+    if (wisp_convert_foreign(input, paths, error))
+        return true;
+    wisp_drop_fd(&input->fd);
+    return false;
 }
 
 bool wisp_open_input(struct wisp_opened_input *input, const char *path, struct wisp_error *error)

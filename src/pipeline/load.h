@@ -11,9 +11,9 @@ struct wisp_opened_input {
     char own_path[sizeof("/proc/self/fd/2147483647")]; /* `path` may point here */
 };
 
-/* "-" is standard input, and a directory is a session. */
+/* "-" is standard input, a directory is a session, and another tool's file is converted. */
 bool wisp_open_input(struct wisp_opened_input *input, const char *path, struct wisp_error *error);
-/* The same, with places where the binaries of an OProfile session may be. */
+/* The same, with places where the binaries of an OProfile session or a perf.data may be. */
 bool wisp_open_input_using(struct wisp_opened_input *input, const char *path, const struct wisp_symbol_paths *paths,
                            struct wisp_error *error);
 /* Loads it with what the workstation's files add, unless `paths` is NULL. Free the profile even after a failure. */

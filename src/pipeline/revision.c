@@ -57,15 +57,20 @@ static struct wisp_symbols *symbols_at(struct wisp_revision *revision, const str
         *bias = revision->vmlinux.origin;
         return symbols;
     }
-    bool is_in_code = false;
+    /* An import knows no ranges of a file that it did not find. */
+    bool lacks_ranges = image->range_count == 0 && image->build_id.size > 0;
+    bool is_in_code = lacks_ranges;
     for (size_t i = 0; i < image->range_count; i++)
         is_in_code = is_in_code || offset - image->ranges[i].offset < image->ranges[i].size;
     if (!is_in_code || (image->kind != WISP_IMAGE_FILE && image->kind != WISP_IMAGE_BUILTIN))
         return NULL;
     const struct wisp_known_build *build = wisp_builds_get(&revision->builds, image, revision->has_snapshots);
     revision->out_of_memory = revision->out_of_memory || !build;
-    *bias = wisp_image_entry_address(image, offset) - offset;
-    return build ? build->symbols : NULL;
+    uint64_t address = wisp_image_entry_address(image, offset);
+    if (!build || (lacks_ranges && !wisp_elf_code_address(&build->files.binary, offset, &address)))
+        return NULL;
+    *bias = address - offset;
+    return build->symbols;
 }
 
 static bool find_function(void *context, const struct wisp_segment *segment, const struct wisp_loose_frame *frame,
@@ -105,7 +110,7 @@ static struct wisp_inline_chain find_lines(void *context, const struct wisp_segm
     struct wisp_inline_chain chain = {0};
     const struct wisp_debug_files *files = wisp_debug_files_get(&revision->builds, image, revision->vmlinux.path);
     revision->out_of_memory = revision->out_of_memory || !files;
-    if (!files || !files->lines)
+    if (!files || !files->lines || (image->kind == WISP_IMAGE_FILE && image->range_count == 0))
         return chain;
     uint64_t address = wisp_image_entry_address(image, wisp_lookup_offset(frame->offset, frame->flags));
     if (image->kind == WISP_IMAGE_BARE_KERNEL && !wisp_vmlinux_symbols(&revision->vmlinux, segment, image))

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/system.h"
 #include "pipeline/rewrite.h"
 #include "source/stored_import.h"
 
@@ -109,26 +110,9 @@ static void copy_recording(struct conversion *conversion, const char *path)
     wisp_drop_fd(&input.fd);
 }
 
-/* A file with no name. Android has no /tmp, and a board's may be missing or read-only. */
-static int open_scratch_file(const char *beside)
-{
-    const char *folders[] = {getenv("TMPDIR"), "/tmp", "/data/local/tmp", "/dev/shm", beside};
-    for (size_t i = 0; i < WISP_COUNT_OF(folders); i++) {
-        char path[PATH_MAX];
-        if (!folders[i] || snprintf(path, sizeof(path), "%s/wisprof-XXXXXX", folders[i]) >= PATH_MAX)
-            continue;
-        int fd = mkostemp(path, O_CLOEXEC);
-        if (fd >= 0) {
-            unlink(path);
-            return fd;
-        }
-    }
-    return -1;
-}
-
 static bool convert(struct conversion *conversion, struct wisp_opened_input *input, struct wisp_error *error)
 {
-    WISP_SCOPED_FD fd = open_scratch_file(input->name);
+    WISP_SCOPED_FD fd = wisp_open_scratch_file(input->name);
     if (fd < 0)
         return wisp_fail_errno(error, "cannot make a temporary file; set TMPDIR");
     conversion->writer = wisp_writer_new(fd);

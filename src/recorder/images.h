@@ -8,6 +8,7 @@
 
 #include "image/mapped.h"
 #include "image/symbols.h"
+#include "recorder/foreign.h"
 #include "recording/raw.h"
 #include "unwind/rules.h"
 
@@ -16,7 +17,8 @@ struct wisp_live_image {
     char *path;
     uint32_t pid; /* of an anonymous image */
     struct wisp_elf elf, debug;
-    enum wisp_mapped_result trouble; /* why there is no file */
+    enum wisp_mapped_result trouble;    /* why there is no file */
+    struct wisp_foreign_image *foreign; /* NULL in a live run */
 
     /* The recorder's. */
     struct wisp_rules *rules;

@@ -31,7 +31,7 @@ static void report_trouble(struct wisp_namer *namer, struct wisp_live_image *ima
 {
     bool was_overwritten = image->trouble == WISP_MAPPED_OVERWRITTEN || image->elf.file.changed;
     bool has_no_file = image->kind == WISP_IMAGE_FILE && !wisp_elf_is_parsed(&image->elf) && !image->is_generated;
-    if (image->reported || !(was_overwritten || has_no_file))
+    if (image->reported || image->foreign || !(was_overwritten || has_no_file))
         return;
     image->reported = true;
 
@@ -57,6 +57,8 @@ uint32_t wisp_namer_image(struct wisp_namer *namer, struct wisp_live_image *imag
     if (image->id_segment == namer->segment)
         return image->id;
     struct wisp_image_entry entry = {.kind = image->kind, .path = image->path, .pid = image->pid};
+    if (image->foreign)
+        entry = image->foreign->entry;
     if (wisp_elf_is_parsed(&image->elf))
         describe_elf(image, &entry);
     if (namer->keeps_contents && image->kind == WISP_IMAGE_BUILTIN && image->elf.file.memory) {
@@ -75,6 +77,8 @@ static bool find_function(struct wisp_live_image *image, const struct wisp_frame
 {
     uint64_t offset = wisp_lookup_offset(frame->offset, frame->flags);
     uint64_t address = 0;
+    if (image->foreign && image->foreign->find_function(image, offset, function))
+        return true;
     if (!wisp_elf_is_parsed(&image->elf) || !wisp_elf_code_address(&image->elf, offset, &address))
         return false;
     if (!image->symbols)
@@ -93,7 +97,7 @@ static uint32_t user_frame(struct wisp_namer *namer, const struct wisp_frame *fr
 {
     struct wisp_live_image *image = frame->image;
     uint32_t image_id = wisp_namer_image(namer, image);
-    if (image->kind == WISP_IMAGE_ANONYMOUS)
+    if (image->kind == WISP_IMAGE_ANONYMOUS && !image->foreign)
         return wisp_generated_frame(namer, image_id, frame);
     uint32_t id = wisp_writer_find_frame(namer->writer, image_id, frame->offset, (uint8_t)frame->flags);
     if (id)

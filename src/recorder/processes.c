@@ -204,6 +204,10 @@ void wisp_process_prepare_image(const struct wisp_process *process, const struct
 {
     if (mapping->image->prepared)
         return;
+    if (mapping->image->foreign) {
+        mapping->image->foreign->prepare(mapping->image);
+        return;
+    }
     struct wisp_mapped_file mapped = {
         .pid = process->pid,
         .parent_pid = process->parent_pid,
@@ -314,8 +318,12 @@ struct wisp_thread *wisp_processes_map(struct wisp_processes *processes, const s
                                       map->path,
                                       map->file,
                                       map->preexisting ? 0 : wall_time};
-    mapping.image =
-        is_anonymous ? anonymous_image(process) : wisp_images_get(processes->images, &mapped, map->preexisting);
+    if (processes->foreign)
+        mapping.image = processes->foreign->image_of(processes->foreign->context, event, &mapping.offset);
+    else if (is_anonymous)
+        mapping.image = anonymous_image(process);
+    else
+        mapping.image = wisp_images_get(processes->images, &mapped, map->preexisting);
     if (!mapping.image)
         return NULL;
     insert_mapping(processes, process, &mapping);

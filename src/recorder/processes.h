@@ -40,11 +40,12 @@ struct wisp_exited_thread {
     uint64_t time;
 };
 
-/* Set the first four fields, and zero the rest. */
+/* Set the first five fields, and zero the rest. */
 struct wisp_processes {
     struct wisp_images *images;
     void (*mapping_ended)(void *context, const struct wisp_process *process, const struct wisp_mapping *mapping);
     void *context;
+    const struct wisp_foreign *foreign;
     bool notes_executables;
 
     WISP_VECTOR(struct wisp_thread *) threads;

@@ -23,6 +23,7 @@ struct wisp_recorder *wisp_recorder_start(struct wisp_writer *writer, const stru
     recorder->images = (struct wisp_images){.retire = retire_image, .context = recorder};
     recorder->processes =
         (struct wisp_processes){.images = &recorder->images, .mapping_ended = end_mapping, .context = recorder};
+    recorder->processes.foreign = settings->foreign;
     recorder->processes.notes_executables = settings->applications.are_labelled;
     recorder->frames = malloc(WISP_MAX_STACK_DEPTH * sizeof(*recorder->frames));
     recorder->unknown_image = wisp_image_new(WISP_IMAGE_UNKNOWN, "[unknown]", 0);
@@ -72,7 +73,7 @@ static void take_loss(struct wisp_recorder *recorder, const struct wisp_raw_even
     struct wisp_tally *tally = &recorder->tally;
     if (event->kind == WISP_RAW_LOST) {
         loss.lost = event->lost.count;
-        recorder->losses++;
+        recorder->losses += !recorder->settings.foreign;
         tally->pid_before_loss = recorder->last_pid;
         tally->tid_before_loss = recorder->last_tid;
     } else {

@@ -20,12 +20,14 @@ struct wisp_application_wishes {
     const char *filter;
 };
 
+struct wisp_foreign;
 struct wisp_kernel;
 
 struct wisp_recorder_settings {
     /* May be NULL. The recorder takes the kernel's symbols from here, if they are there, and leaves them at the finish.
      */
     struct wisp_kernel **spare_kernel;
+    const struct wisp_foreign *foreign; /* NULL in a live run */
     struct wisp_application_wishes applications;
     enum wisp_stack_mode stacks;
     uint64_t sync_interval;
@@ -36,7 +38,7 @@ struct wisp_recorder_settings {
 /* What has been recorded so far. */
 struct wisp_tally {
     uint64_t samples;
-    uint64_t samples_of[WISP_MAX_EVENTS + 1], weight_of[WISP_MAX_EVENTS + 1]; /* by source id */
+    uint64_t samples_of[WISP_MAX_EVENTS + 1], weight_of[WISP_MAX_EVENTS + 1]; /* by source id; 0 has the rest */
     uint64_t endings[WISP_ENDING_LIMIT];
     uint64_t joined; /* these are among the endings too, as cut */
     uint64_t lost, throttled;

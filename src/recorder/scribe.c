@@ -7,6 +7,8 @@
 #include "source/source.h"
 
 #define MAX_QUEUED_BYTES (sizeof(void *) == 4 ? 2 * WISP_MIB : 128 * WISP_MIB)
+/* A file loses nothing by waiting. */
+#define MAX_QUEUED_IMPORT_BYTES (2 * WISP_MIB)
 /* Twice this, and the delays of the threads before, stay under a second. */
 #define FLUSH_INTERVAL (400 * WISP_NS_PER_MS)
 
@@ -223,7 +225,7 @@ struct wisp_scribe *wisp_scribe_start(struct wisp_writer *writer, const struct w
                                         .spare_kernel = settings->spare_kernel};
     scribe->namer.started_at = wisp_clock_ns(CLOCK_REALTIME);
     scribe->sync_interval = settings->sync_interval;
-    wisp_queue_init(&scribe->queue, MAX_QUEUED_BYTES);
+    wisp_queue_init(&scribe->queue, settings->foreign ? MAX_QUEUED_IMPORT_BYTES : MAX_QUEUED_BYTES);
     if (wisp_start_thread(&scribe->thread, run, scribe))
         return scribe;
     wisp_queue_destroy(&scribe->queue);

@@ -64,7 +64,8 @@ static bool find_region(void *context, uint64_t address, struct wisp_code_region
 static bool read_code(void *context, uint64_t address, void *bytes, size_t size)
 {
     const struct view *view = context;
-    return wisp_read_process_memory(view->thread->tid, address, bytes, size) == size;
+    return !view->recorder->settings.foreign &&
+           wisp_read_process_memory(view->thread->tid, address, bytes, size) == size;
 }
 
 static void init_view(struct view *view, struct wisp_recorder *recorder, struct wisp_thread *thread,
@@ -73,7 +74,8 @@ static void init_view(struct view *view, struct wisp_recorder *recorder, struct 
     *view = (struct view){{find_region, read_code, view}, recorder, thread, arch == &wisp_arch_arm};
 }
 
-static void add_kernel_frames(const struct wisp_raw_sample *sample, struct wisp_frames *frames)
+static void add_kernel_frames(const struct wisp_foreign *foreign, const struct wisp_raw_sample *sample,
+                              struct wisp_frames *frames)
 {
     struct wisp_addresses chain = sample->kernel_chain;
     if (chain.count == 0)
@@ -81,6 +83,8 @@ static void add_kernel_frames(const struct wisp_raw_sample *sample, struct wisp_
     for (size_t i = 0; i < chain.count && i < MAX_KERNEL_FRAMES; i++)
         frames->items[frames->count++] =
             (struct wisp_frame){.offset = chain.items[i], .flags = i ? WISP_FRAME_RETURN : 0};
+    if (foreign)
+        foreign->place_kernel_frames(foreign->context, frames);
 }
 
 /* The stack of one sample, as it is being made. */
@@ -119,7 +123,7 @@ static void unwind_copy(const struct view *view, const struct wisp_unwind_arch *
         feedback->deepest_need = WISP_MAX(feedback->deepest_need, (size_t)used);
 
     bool lacks_memory = stack->ending == WISP_ENDING_COPY_ENDED || stack->ending == WISP_ENDING_NO_STACK;
-    if (!lacks_memory || sample->memory.read || view->thread->process->is_loading)
+    if (!lacks_memory || sample->memory.read || view->thread->process->is_loading || recorder->settings.foreign)
         return;
     /* Without this, a short copy would be found wanting only after the gap is filled. */
     feedback->cut += stack->ending == WISP_ENDING_NO_STACK && !sample->in_kernel;
@@ -133,6 +137,10 @@ static void add_user_frames(const struct view *view, const struct wisp_raw_sampl
     const struct wisp_unwind_arch *arch = wisp_unwind_arch_of(sample->arch);
     if (arch) {
         unwind_copy(view, arch, sample, stack);
+    } else if (sample->chain_is_unwound) {
+        const struct wisp_foreign *foreign = view->recorder->settings.foreign;
+        stack->ending =
+            foreign->place_unwound_chain(foreign->context, sample->user_chain, &view->space, &stack->frames);
     } else if (sample->user_chain.count > 0) {
         stack->ending = wisp_walk_chain(sample->user_chain, &view->space, &stack->frames);
     } else {
@@ -167,9 +175,9 @@ static void make_stack(struct wisp_recorder *recorder, struct wisp_thread *threa
 {
     struct view view;
     init_view(&view, recorder, thread, sample->arch);
-    bool is_flat = recorder->settings.stacks == WISP_STACKS_NONE;
+    bool is_flat = recorder->settings.stacks == WISP_STACKS_NONE || sample->is_flat;
     if (sample->in_kernel)
-        add_kernel_frames(sample, &stack->frames);
+        add_kernel_frames(recorder->settings.foreign, sample, &stack->frames);
     stack->kernel_count = stack->frames.count;
 
     /* Kernel threads, the idle task among them, have never mapped anything. */
@@ -191,9 +199,10 @@ static void make_stack(struct wisp_recorder *recorder, struct wisp_thread *threa
 
 static void count_sample(struct wisp_tally *tally, const struct wisp_raw_sample *sample, const struct stack *stack)
 {
+    uint32_t source = sample->source <= WISP_MAX_EVENTS ? sample->source : 0;
     tally->samples++;
-    tally->samples_of[sample->source]++;
-    tally->weight_of[sample->source] += sample->weight;
+    tally->samples_of[source]++;
+    tally->weight_of[source] += sample->weight;
     tally->endings[stack->ending]++;
 
     struct wisp_live_image *image = stack->frames.items[stack->frames.count - 1].image;

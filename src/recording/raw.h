@@ -15,6 +15,8 @@ struct wisp_raw_sample {
     bool in_kernel;
     bool kernel_thread;                             /* known to have no user side */
     struct wisp_addresses kernel_chain, user_chain; /* as the kernel walked them; may be empty */
+    bool chain_is_unwound;                          /* in an import: another tool made `user_chain` */
+    bool is_flat;                                   /* in an import: its event has no stacks */
     const struct wisp_arch *arch;                   /* of `registers`; NULL if there are none */
     struct wisp_registers registers;
     struct wisp_memory memory;
@@ -28,7 +30,9 @@ struct wisp_raw_map {
     uint64_t start, size, offset;
     const char *path;
     struct wisp_file_identity file;
-    bool preexisting; /* made at some unknown time before this event's */
+    struct wisp_bytes build_id; /* where the kernel gives it in place of `file` */
+    uint32_t protection;        /* 0 if unknown */
+    bool preexisting;           /* made at some unknown time before this event's */
 };
 
 enum wisp_raw_kind {

@@ -69,7 +69,7 @@ static void decode_chain(struct wisp_cursor *cursor, struct wisp_perf_record *re
     struct wisp_addresses *run = NULL;
     uint64_t count = wisp_take_u64(cursor);
     for (size_t i = 0; i < count && i < WISP_COUNT_OF(record->chain) && !cursor->overrun; i++) {
-        uint64_t entry = record->chain[i] = wisp_take_u64(cursor);
+        uint64_t entry = record->chain[record->chain_length++] = wisp_take_u64(cursor);
         if (entry < (uint64_t)PERF_CONTEXT_MAX) {
             if (run)
                 run->count++;
@@ -83,24 +83,38 @@ static void decode_chain(struct wisp_cursor *cursor, struct wisp_perf_record *re
     }
 }
 
-static void decode_registers(const struct wisp_arch *kernel_arch, struct wisp_cursor *cursor,
+/* Takes the values of `mask`, and keeps those that the architecture describes. */
+static void take_registers(const struct wisp_arch *arch, uint64_t mask, struct wisp_cursor *cursor,
+                           struct wisp_registers *registers)
+{
+    size_t place = 0;
+    for (uint64_t described = arch ? arch->perf_mask : 0; mask; mask >>= 1, described >>= 1) {
+        unsigned number = described & 1 ? arch->perf_registers[place++] : WISP_NO_REGISTER;
+        if (!(mask & 1))
+            continue;
+        uint64_t value = wisp_take_u64(cursor);
+        if (number == WISP_PC_REGISTER) {
+            registers->pc = value;
+        } else if (number != WISP_NO_REGISTER) {
+            registers->values[number] = value;
+            registers->known |= 1U << number;
+        }
+    }
+}
+
+static void decode_registers(const struct wisp_perf_layout *layout, struct wisp_cursor *cursor,
                              struct wisp_raw_sample *sample)
 {
+    const struct wisp_arch *kernel_arch = layout->kernel_arch;
     uint64_t abi = wisp_take_u64(cursor);
     sample->kernel_thread = abi == PERF_SAMPLE_REGS_ABI_NONE;
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
         return;
     struct wisp_registers *registers = &sample->registers;
-    int count = __builtin_popcountll(kernel_arch->perf_mask);
-    for (int i = 0; i < count; i++) {
-        unsigned number = kernel_arch->perf_registers[i];
-        if (number == WISP_PC_REGISTER) {
-            registers->pc = wisp_take_u64(cursor);
-        } else {
-            registers->values[number] = wisp_take_u64(cursor);
-            registers->known |= 1U << number;
-        }
-    }
+    take_registers(kernel_arch, layout->register_mask || !kernel_arch ? layout->register_mask : kernel_arch->perf_mask,
+                   cursor, registers);
+    if (!kernel_arch)
+        return;
     /* An arm64 kernel keeps a 32-bit task's registers in its first ones, under their own numbers. */
     bool is_compat = abi == PERF_SAMPLE_REGS_ABI_32 && kernel_arch->word_size == sizeof(uint64_t);
     sample->arch = is_compat ? kernel_arch->compat : kernel_arch;
@@ -120,6 +134,13 @@ static void decode_stack(struct wisp_cursor *cursor, struct wisp_raw_sample *sam
         return;
     sample->memory.copy_address = sample->registers.values[sample->arch->sp];
     sample->memory.copy = (struct wisp_bytes){copy.data, (size_t)WISP_MIN(used, copy.size)};
+}
+
+/* The number of things that follow. No record holds more than the limit, which keeps a product from wrapping. */
+static size_t take_count(struct wisp_cursor *cursor)
+{
+    uint64_t count = wisp_take_u64(cursor);
+    return (size_t)WISP_MIN(count, WISP_PERF_MAX_RECORD_SIZE);
 }
 
 static void decode_sample(const struct wisp_perf_layout *layout, struct wisp_cursor *cursor, uint16_t misc,
@@ -142,11 +163,18 @@ static void decode_sample(const struct wisp_perf_layout *layout, struct wisp_cur
     take_field(cursor, layout, PERF_SAMPLE_STREAM_ID);
     record->event.cpu = take_cpu(cursor, layout);
     sample->weight = layout->sample_type & PERF_SAMPLE_PERIOD ? wisp_take_u64(cursor) : layout->period;
-    record->counters = wisp_take_bytes(cursor, layout->read_size);
+    size_t members = layout->member_size ? take_count(cursor) : 0;
+    record->counters = wisp_take_bytes(cursor, layout->read_size + members * layout->member_size);
+    record->chain_length = 0;
     if (layout->sample_type & PERF_SAMPLE_CALLCHAIN)
         decode_chain(cursor, record);
+    if (layout->sample_type & PERF_SAMPLE_RAW)
+        wisp_skip(cursor, wisp_take_u32(cursor));
+    if (layout->sample_type & PERF_SAMPLE_BRANCH_STACK)
+        record->branches =
+            wisp_take_bytes(cursor, layout->branch_header_size + take_count(cursor) * layout->branch_size);
     if (layout->sample_type & PERF_SAMPLE_REGS_USER)
-        decode_registers(layout->kernel_arch, cursor, sample);
+        decode_registers(layout, cursor, sample);
     if (layout->sample_type & PERF_SAMPLE_STACK_USER)
         decode_stack(cursor, sample);
 }

@@ -19,13 +19,19 @@ struct wisp_perf_layout {
     bool sample_id_all;
     bool big_endian;
     size_t read_size; /* of the counters that a sample carries */
+    /* The rest is for other tools' events. */
+    uint64_t register_mask; /* 0: the perf_mask of `kernel_arch`. With a mask, that may be NULL. */
+    size_t member_size;     /* if not 0, the counters start with a number, and so many of these follow `read_size` */
+    size_t branch_header_size, branch_size; /* what follows the number of branches: once, and for each */
 };
 
 /* A decoded record. `event` points into the struct and into the record's bytes. */
 struct wisp_perf_record {
     struct wisp_raw_event event;
-    uint64_t id;                /* of the perf event that it comes from */
-    struct wisp_bytes counters; /* layout.read_size bytes */
+    uint64_t id; /* of the perf event that it comes from */
+    struct wisp_bytes counters;
+    struct wisp_bytes branches;
+    size_t chain_length;
     struct wisp_raw_sample sample;
     uint64_t chain[WISP_PERF_MAX_RECORD_SIZE / sizeof(uint64_t)];
 };
