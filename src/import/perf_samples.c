@@ -163,7 +163,10 @@ void wisp_replay_sample(struct wisp_perf_replay *replay, const struct wisp_perf_
     unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (mode > PERF_RECORD_MISC_USER) /* in a guest or the hypervisor, whose addresses mean nothing here */
         *sample = (struct wisp_raw_sample){.weight = sample->weight};
-    sample->in_kernel = mode == PERF_RECORD_MISC_KERNEL;
+    /* A precise event can bring the last user address with the mode of the kernel that was entered since. */
+    bool has_user_address =
+        sample->ip && sample->ip <= INT64_MAX && replay->file->machine.kernel_mark_address > INT64_MAX;
+    sample->in_kernel = mode == PERF_RECORD_MISC_KERNEL && !has_user_address;
     sample->is_flat = !(fields & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) && !event->has_call_branches;
     if (!(fields & PERF_SAMPLE_TID))
         record->event.pid = record->event.tid = replay->last_mapping_pid;
