@@ -55,6 +55,7 @@ if(WISPROF_LEAN)
 endif()
 
 wisprof_full_only(pipeline/foreign)
+wisprof_full_only(pipeline/foreign_copy)
 wisprof_full_only(source/stored_import)
 wisprof_full_only(cli/diff)
 wisprof_full_only(cli/view)

@@ -86,7 +86,7 @@ int wisp_import_command(char *const *arguments)
     signal(SIGXFSZ, SIG_IGN); /* a limit on the file's size is then a failed write like any other */
     if (!wisp_import(&command.import, &error))
         return wisp_complain(&error, WISP_EXIT_FAILURE);
-    if (command.import.made_file)
+    if (command.import.made_file && !command.import.has_judged_names)
         add_missing_names(&command);
     print_summary(&command.import);
     return EXIT_SUCCESS;

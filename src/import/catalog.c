@@ -50,8 +50,17 @@ bool wisp_listed_symbol_at(const struct wisp_listed_file *file, uint64_t address
     return address - symbol->start < symbol->size;
 }
 
+void wisp_catalog_settle(struct wisp_catalog *catalog)
+{
+    if (catalog->numbers_by_id.count > 0)
+        WISP_FOR_EACH (file, &catalog->files)
+            wisp_listed_sort(*file);
+    catalog->is_settled = true;
+}
+
 void wisp_catalog_free(struct wisp_catalog *catalog)
 {
+    wisp_map_free(&catalog->numbers_by_id);
     WISP_FOR_EACH (file, &catalog->files) {
         WISP_FREE_VECTOR(&(*file)->symbols);
         free(*file);

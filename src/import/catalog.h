@@ -32,6 +32,8 @@ struct wisp_listed_file {
 struct wisp_catalog {
     struct wisp_interner paths, names;
     WISP_VECTOR(struct wisp_listed_file *) files;
+    struct wisp_map numbers_by_id; /* where symbols refer to their file by an id */
+    bool is_settled;               /* the writer's thread reads the symbols, so files get no more */
     bool out_of_memory;
 };
 
@@ -42,4 +44,6 @@ void wisp_catalog_add_symbol(struct wisp_catalog *catalog, struct wisp_listed_fi
                              struct wisp_bytes name);
 void wisp_listed_sort(struct wisp_listed_file *file);
 bool wisp_listed_symbol_at(const struct wisp_listed_file *file, uint64_t address, struct wisp_symbol *symbol);
+/* Sorts the symbols that came one by one. */
+void wisp_catalog_settle(struct wisp_catalog *catalog);
 void wisp_catalog_free(struct wisp_catalog *catalog);

@@ -54,6 +54,9 @@ static void prepare(struct wisp_live_image *image)
     wisp_machine_open_files(own);
     if (wisp_elf_is_parsed(&image->elf))
         image->rules = wisp_rules_new(&image->elf, wisp_elf_is_parsed(&image->debug) ? &image->debug : NULL);
+    /* A live run reads code a few bytes at a time, to stay small. Here the system calls would cost more. */
+    if (image->rules)
+        image->rules->code.pages = &image->rules->pages;
 }
 
 struct wisp_machine_image *wisp_machine_add_image(struct wisp_foreign_machine *machine, enum wisp_image_kind kind,

@@ -88,8 +88,9 @@ static bool is_replayed(const struct wisp_perf_entry *entry)
     }
 }
 
-static void count_oddity(struct wisp_perf_oddities *oddities, uint32_t type)
+static void count_oddity(struct importer *importer, uint32_t type)
 {
+    struct wisp_perf_oddities *oddities = &importer->oddities;
     bool is_known = (type > 0 && type <= WISP_PERF_LAST_KERNEL_TYPE) ||
                     (type >= WISP_PERF_ATTRIBUTES && type <= WISP_PERF_LAST_TOOL_TYPE) ||
                     (type > WISP_SIMPLEPERF_TYPES && type <= WISP_SIMPLEPERF_LAST_TYPE);
@@ -97,7 +98,7 @@ static void count_oddity(struct wisp_perf_oddities *oddities, uint32_t type)
         oddities->unknown_type = type;
     oddities->traces += type == WISP_PERF_HARDWARE_TRACE;
     oddities->stat_counts += type == WISP_PERF_STAT;
-    oddities->old_symbols += type == WISP_SIMPLEPERF_OLD_SYMBOL;
+    oddities->late_symbols += type == WISP_SIMPLEPERF_OLD_SYMBOL && importer->file.machine.catalog.is_settled;
 }
 
 static void take_entry(struct importer *importer, struct part *part, const struct wisp_perf_entry *entry)
@@ -112,7 +113,7 @@ static void take_entry(struct importer *importer, struct part *part, const struc
             wisp_perf_order_end_round(&importer->order);
     } else if (entry->type == WISP_PERF_DEFERRED_CHAIN ? wisp_replay_keep_chain(&importer->replay, entry)
                                                        : wisp_perf_file_read_record(&importer->file, entry)) {
-        count_oddity(&importer->oddities, entry->type);
+        count_oddity(importer, entry->type);
     } else {
         wisp_perf_file_note_damage(&importer->file, entry->offset, "a record ends before its last field");
     }

@@ -114,8 +114,8 @@ struct wisp_perf_stored_event *wisp_stored_event_of(const struct wisp_perf_store
     struct wisp_perf_stored_event *first = &events->all.items[0];
     uint64_t id = events->all.count > 1 ? id_in(&first->layout, entry) : 0;
     struct wisp_perf_stored_event *event = wisp_stored_event_with_id(events, id);
-    /* What the tool made up itself has no id. */
-    return event || (id && entry->type == PERF_RECORD_SAMPLE) ? event : first;
+    /* What the tool made up itself has no id, and some tools list none. */
+    return event || (id && entry->type == PERF_RECORD_SAMPLE && events->by_id.count > 0) ? event : first;
 }
 
 void wisp_stored_events_name(struct wisp_perf_stored_events *events, uint32_t type, uint64_t config, const char *name)

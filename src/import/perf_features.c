@@ -245,6 +245,7 @@ static bool read_event_ids(struct wisp_perf_file *file, struct wisp_cursor body)
 bool wisp_perf_file_read_record(struct wisp_perf_file *file, const struct wisp_perf_entry *entry)
 {
     struct wisp_cursor body = wisp_perf_body(entry, file->big_endian);
+    struct wisp_catalog *catalog = &file->machine.catalog;
     switch (entry->type) {
     case WISP_PERF_ATTRIBUTES:
         return read_attributes(file, body);
@@ -260,9 +261,13 @@ bool wisp_perf_file_read_record(struct wisp_perf_file *file, const struct wisp_p
     }
     case WISP_SIMPLEPERF_EVENT_IDS:
         return read_event_ids(file, body);
+    case WISP_SIMPLEPERF_OLD_FILE:
+        return catalog->is_settled || wisp_simpleperf_read_old_file(catalog, &body);
+    case WISP_SIMPLEPERF_OLD_SYMBOL:
+        return catalog->is_settled || wisp_simpleperf_read_old_symbol(catalog, &body);
     case WISP_SIMPLEPERF_KALLSYMS:
         /* From the first kernel frame on, the writer's thread reads those symbols. */
-        return file->machine.kernel || wisp_simpleperf_read_kallsyms(&file->machine.catalog, &body);
+        return file->machine.kernel || wisp_simpleperf_read_kallsyms(catalog, &body);
     default:
         return true;
     }

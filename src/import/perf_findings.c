@@ -108,7 +108,7 @@ void wisp_perf_explain(const struct wisp_perf_replay *replay, const struct wisp_
     explain_skipped(replay, oddities->traces,
                     "a hardware trace (AUXTRACE: Intel PT, CoreSight ETM, ARM SPE or the like)");
     explain_skipped(replay, oddities->stat_counts, "the counts of perf stat");
-    explain_skipped(replay, oddities->old_symbols, "symbols in simpleperf's oldest form");
+    explain_skipped(replay, oddities->late_symbols, "symbols in simpleperf's oldest form after very many samples");
     explain_skipped(replay, replay->has_unread_counters, "the counters of simpleperf's --add-counter");
     explain_skipped(replay, oddities->unknown_records, unknown);
     explain_losses(replay->recorder);

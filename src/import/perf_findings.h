@@ -7,7 +7,7 @@
 struct wisp_perf_oddities {
     const char *cut_name; /* of the file that ends early, or NULL */
     uint64_t cut_at;
-    uint64_t traces, stat_counts, old_symbols;
+    uint64_t traces, stat_counts, late_symbols;
     uint64_t unknown_records;
     uint32_t unknown_type; /* the first */
 };

@@ -33,6 +33,9 @@ bool wisp_replay_start(struct wisp_perf_replay *replay)
     if (replay->recorder || replay->out_of_memory)
         return !replay->out_of_memory;
     describe_run(file, replay->writer);
+    wisp_catalog_settle(&file->machine.catalog);
+    WISP_FOR_EACH (event, &file->events.all)
+        event->layout.may_omit_used_size = file->is_simpleperf;
     wisp_stored_events_write(&file->events, file->machine.arch, file->is_simpleperf ? "simpleperf" : "perf",
                              replay->writer);
     replay->foreign = wisp_machine_foreign(&file->machine);

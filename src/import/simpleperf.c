@@ -135,6 +135,34 @@ bool wisp_simpleperf_read_files_2(struct wisp_catalog *catalog, struct wisp_curs
     return read_entries(catalog, cursor, read_file_2);
 }
 
+bool wisp_simpleperf_read_old_file(struct wisp_catalog *catalog, struct wisp_cursor *cursor)
+{
+    enum wisp_listed_type type = type_of(wisp_take_u64(cursor));
+    uint64_t id = wisp_take_u64(cursor);
+    uint64_t first_address = wisp_take_u64(cursor);
+    const char *path = wisp_take_string(cursor);
+    struct wisp_listed_file *file = cursor->overrun ? NULL : wisp_catalog_get(catalog, path);
+    if (file) {
+        file->type = type;
+        file->first_address = first_address;
+        catalog->out_of_memory = !wisp_map_put(&catalog->numbers_by_id, id, 0, file->number) || catalog->out_of_memory;
+    }
+    return !cursor->overrun;
+}
+
+bool wisp_simpleperf_read_old_symbol(struct wisp_catalog *catalog, struct wisp_cursor *cursor)
+{
+    uint64_t start = wisp_take_u64(cursor);
+    uint64_t size = wisp_take_u64(cursor);
+    uint32_t number = wisp_map_get(&catalog->numbers_by_id, wisp_take_u64(cursor), 0);
+    const char *name = wisp_take_string(cursor);
+    if (cursor->overrun || !number)
+        return false;
+    wisp_catalog_add_symbol(catalog, catalog->files.items[number - 1], start, size,
+                            (struct wisp_bytes){(const uint8_t *)name, strlen(name)});
+    return true;
+}
+
 /* A line reads "address type name", and after a tab "[module]". */
 static void add_kallsyms_line(struct wisp_catalog *catalog, struct wisp_listed_file *kernel, const char *line)
 {

@@ -1,9 +1,11 @@
 #include "pipeline/foreign.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/socket.h>
 
 #include "base/system.h"
+#include "image/download.h"
 #include "import/folded.h"
 #include "import/perf.h"
 #include "recording/format.h"
@@ -11,7 +13,8 @@
 #define FILE_IN_FOLDER "data"
 
 enum {
-    MAGIC_SIZE = 8
+    MAGIC_SIZE = 8,
+    LARGE_BLOCK_SIZE = 256 * WISP_KIB
 };
 
 bool wisp_is_perf_folder(const char *path)
@@ -81,6 +84,15 @@ static bool convert(struct wisp_feed *feed, int folder, const struct wisp_symbol
     return is_converted;
 }
 
+/* glibc keeps what the conversion has freed, and after large frees it would keep the loader's outgrown tables too. */
+static void release_freed_memory(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_SIZE);
+    malloc_trim(0);
+#endif
+}
+
 bool wisp_convert_foreign(struct wisp_opened_input *input, const struct wisp_symbol_paths *paths,
                           struct wisp_error *error)
 {
@@ -102,8 +114,12 @@ bool wisp_convert_foreign(struct wisp_opened_input *input, const struct wisp_sym
         return wisp_fail_errno(error, "cannot make a temporary file; set TMPDIR");
 
     struct wisp_feed feed = wisp_feed_over(input->fd, input->name);
-    bool is_converted = convert(&feed, folder, paths ? paths : &no_paths, out, error);
+    paths = paths ? paths : &no_paths;
+    bool is_converted = convert(&feed, folder, paths, out, error);
     wisp_feed_free(&feed);
+    release_freed_memory();
+    const char *servers = getenv(WISP_DOWNLOAD_SERVERS);
+    input->has_all_names = paths->sysroot_count == 0 && !paths->vmlinux && !(servers && *servers);
     wisp_drop_fd(&input->fd);
     input->fd = wisp_take_fd(&out);
     snprintf(input->own_path, sizeof(input->own_path), "/proc/self/fd/%d", input->fd);

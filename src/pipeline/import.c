@@ -1,5 +1,6 @@
 #include "pipeline/import.h"
 
+#include "pipeline/foreign_copy.h"
 #include "pipeline/rewrite.h"
 #include "recording/output.h"
 
@@ -37,24 +38,28 @@ static bool spares_input(const struct wisp_opened_input *input, const char *inpu
     return true;
 }
 
+static bool open_output(struct destination *destination, struct wisp_error *error)
+{
+    if (wisp_output_open(&destination->output, destination->path, error))
+        return true;
+    wisp_finding_set_consequence(&error->finding, "nothing was imported");
+    return false;
+}
+
 static struct wisp_writer *open_destination(void *context, struct wisp_error *error)
 {
     struct destination *destination = context;
-    if (!wisp_output_open(&destination->output, destination->path, error)) {
-        wisp_finding_set_consequence(&error->finding, "nothing was imported");
+    if (!open_output(destination, error))
         return NULL;
-    }
     destination->writer = wisp_writer_new(destination->output.fd);
     if (!destination->writer)
         wisp_fail_memory(error);
     return destination->writer;
 }
 
-static bool finish(struct destination *destination, struct wisp_error *error)
+/* `failure` is the errno of the writing, or 0. */
+static bool close_output(struct destination *destination, int failure, struct wisp_error *error)
 {
-    wisp_writer_finish(destination->writer);
-    wisp_writer_sync(destination->writer);
-    int failure = wisp_writer_failure(destination->writer);
     if (close(wisp_take_fd(&destination->output.fd)) != 0 && !failure)
         failure = errno;
     if (!failure)
@@ -65,8 +70,31 @@ static bool finish(struct destination *destination, struct wisp_error *error)
     return false;
 }
 
+static bool finish(struct destination *destination, struct wisp_error *error)
+{
+    wisp_writer_finish(destination->writer);
+    wisp_writer_sync(destination->writer);
+    return close_output(destination, wisp_writer_failure(destination->writer), error);
+}
+
+static bool import_as_converted(struct wisp_import *import, const struct wisp_opened_input *input,
+                                struct wisp_error *error)
+{
+    struct destination destination = {.path = import->output_path, .output.fd = -1};
+    if (!wisp_survey_converted(input, import, error) || !open_output(&destination, error))
+        return false;
+    int failure = wisp_copy_converted(input, destination.output.fd, &import->tally.bytes);
+    import->made_file = destination.output.created;
+    if (close_output(&destination, failure, error))
+        return true;
+    wisp_output_discard(&destination.output);
+    return false;
+}
+
 static bool import_opened(struct wisp_import *import, const struct wisp_opened_input *input, struct wisp_error *error)
 {
+    if (input->has_all_names)
+        return import_as_converted(import, input, error);
     struct wisp_revision *revision = wisp_revision_new(import->symbol_paths, input->path, error);
     if (!revision)
         return false;

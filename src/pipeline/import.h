@@ -17,6 +17,7 @@ struct wisp_import {
     struct wisp_import_tally tally;
     struct wisp_findings findings; /* those stored, and those about the files supplied */
     bool made_file;                /* rather than write to a stream or a device */
+    bool has_judged_names;         /* `findings` has those about code without names */
 };
 
 /* Creates the output as recording/output.h says, but never at the input's cost. A failure leaves no new file. */

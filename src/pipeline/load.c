@@ -81,6 +81,7 @@ bool wisp_open_input_using(struct wisp_opened_input *input, const char *path, co
                            struct wisp_error *error)
 {
     struct stat status;
+    input->has_all_names = false;
     if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode) && !wisp_is_perf_folder(path))
         return wisp_open_session(input, path, paths, error);
     if (!open_file(input, path, error))

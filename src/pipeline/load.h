@@ -9,6 +9,7 @@ struct wisp_opened_input {
     const char *name;                                  /* for messages */
     const char *path;                                  /* under which it can be read a second time; NULL for a stream */
     char own_path[sizeof("/proc/self/fd/2147483647")]; /* `path` may point here */
+    bool has_all_names;                                /* just converted, with every file that a revision would find */
 };
 
 /* "-" is standard input, a directory is a session, and another tool's file is converted. */

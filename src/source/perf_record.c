@@ -126,12 +126,15 @@ static void decode_registers(const struct wisp_perf_layout *layout, struct wisp_
     registers->known &= (2U << sample->arch->lr) - 1;
 }
 
-static void decode_stack(struct wisp_cursor *cursor, struct wisp_raw_sample *sample)
+static void decode_stack(const struct wisp_perf_layout *layout, struct wisp_cursor *cursor,
+                         struct wisp_raw_sample *sample)
 {
     struct wisp_bytes copy = wisp_take_bytes(cursor, wisp_take_u64(cursor));
     uint64_t used = copy.size ? wisp_take_u64(cursor) : 0;
     if (!sample->arch)
         return;
+    if (used == 0 && layout->may_omit_used_size)
+        used = copy.size;
     sample->memory.copy_address = sample->registers.values[sample->arch->sp];
     sample->memory.copy = (struct wisp_bytes){copy.data, (size_t)WISP_MIN(used, copy.size)};
 }
@@ -176,7 +179,7 @@ static void decode_sample(const struct wisp_perf_layout *layout, struct wisp_cur
     if (layout->sample_type & PERF_SAMPLE_REGS_USER)
         decode_registers(layout, cursor, sample);
     if (layout->sample_type & PERF_SAMPLE_STACK_USER)
-        decode_stack(cursor, sample);
+        decode_stack(layout, cursor, sample);
 }
 
 static void decode_map(struct wisp_cursor *cursor, bool has_identity, uint16_t misc, struct wisp_raw_event *event)

@@ -23,6 +23,7 @@ struct wisp_perf_layout {
     uint64_t register_mask; /* 0: the perf_mask of `kernel_arch`. With a mask, that may be NULL. */
     size_t member_size;     /* if not 0, the counters start with a number, and so many of these follow `read_size` */
     size_t branch_header_size, branch_size; /* what follows the number of branches: once, and for each */
+    bool may_omit_used_size;                /* of a stack copy, as some Android kernels do */
 };
 
 /* A decoded record. `event` points into the struct and into the record's bytes. */
