@@ -18,6 +18,7 @@ RELEASE=$(source /etc/os-release && echo "$ID ${ID_LIKE:-} ${VERSION_ID:-}") || 
 [[ $RELEASE != *ubuntu* ]] || BENCH_PACKAGES=("${BENCH_PACKAGES[@]/#linux-perf:perf/linux-tools-$(uname -r)}")
 # Ubuntu's Chromium is a snap, which cannot read the tests' folders.
 [[ $RELEASE == *ubuntu* ]] || TEST_PACKAGES+=(chromium:chromium)
+[[ $RELEASE == *ubuntu* ]] || TEST_PACKAGES+=(linux-perf:perf)
 [[ $RELEASE == *ubuntu* ]] || BENCH_PACKAGES+=(chromium:chromium npm:npm)
 [[ $RELEASE != ubuntu*22.04 ]] || TEST_PACKAGES=("${TEST_PACKAGES[@]/#libclang-rt-dev/clang}")
 

@@ -1,0 +1,77 @@
+"""Folded stacks as input, as people and programs save them."""
+
+import random
+
+import pytest
+
+pytestmark = pytest.mark.sanitize
+
+CLEAN = "main;parse file;read 30\nmain;std::map<int, long>::at(int const&) 12\nmain;größe 5\nidle 1234\n"
+STACKS = {
+    ("main", "parse file", "read"): 30,
+    ("main", "std::map<int, long>::at(int const&)"): 12,
+    ("main", "größe"): 5,
+    ("idle",): 1234,
+}
+LINES = [line.rsplit(" ", 1) for line in CLEAN.splitlines()]
+SPELLINGS = {
+    "clean": CLEAN.encode(),
+    "crlf": CLEAN.replace("\n", "\r\n").encode(),
+    "cr": CLEAN.replace("\n", "\r").encode(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16, big-endian": f"\ufeff{CLEAN}".encode("utf-16-be"),
+    "no last newline": CLEAN.rstrip().encode(),
+    "blank lines and comments": ("\n# a comment\n" + CLEAN.replace("\n", "\n \t\n")).encode(),
+    "tabs": "".join(f"{stack}\t{count}\n" for stack, count in LINES).encode(),
+    "spaces": "".join(f"  {stack.replace(';', ' ; ')}   {count} \n" for stack, count in LINES).encode(),
+    "quotes": "".join(f'"{stack}"\t"{count}"\n' for stack, count in LINES).encode(),
+    "repeated stacks": CLEAN.replace("idle 1234", "idle 1000\nidle 234\nnever 0").encode(),
+}
+
+
+def saved(wisprof, data):
+    (wisprof.folder / "stacks.txt").write_bytes(data)
+    return wisprof.recording("stacks.txt")
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_spellings_read_alike(wisprof, spelling):
+    assert saved(wisprof, SPELLINGS[spelling]).stacks() == STACKS
+
+
+def test_standard_input_and_import(wisprof):
+    assert "wrote 1,281 samples" in wisprof.run("import", "-", "-o", "profile.wisp", input=CLEAN).stderr
+    assert wisprof.recording().stacks() == STACKS
+
+
+def test_cut_stacks_stay_cut(wisprof):
+    recording = saved(wisprof, b"[truncated];work 3\nmain;work 1\n")
+    assert recording.stacks() == {("[truncated]", "work"): 3, ("main", "work"): 1}
+    assert recording.summary["whole_stacks"] == 1
+
+
+@pytest.mark.parametrize(
+    "line, cause",
+    [
+        ("main;work", "a space and a count"),
+        ("main;work -3", "no count"),
+        ("main;work 1.000", "no count"),
+        ("main;work 1,000", "no count"),
+        (f"main;work {2**64}", "beyond 2^62"),
+        ("f;" * 9000 + " 1", "8,192 frames"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_line_is_named(wisprof, line, cause):
+    (message,) = saved(wisprof, f"{CLEAN}{line}\n".encode()).report(status=1).stderr.splitlines()
+    assert "line 5 of" in message and cause in message
+
+
+def test_mutations(wisprof):
+    generator = random.Random(1)
+    for _ in range(30):
+        data = bytearray(generator.choice(list(SPELLINGS.values())))
+        for _ in range(3):
+            data[generator.randrange(len(data))] = generator.choice(b'\0\n\r\t ;"#0\xc2\xa0\xd8\xff')
+        assert saved(wisprof, data).report(status=None, errors="replace").returncode in (0, 1)
