@@ -46,7 +46,7 @@ static int unit_at(struct importer *importer, size_t offset)
     struct wisp_bytes ahead = wisp_window_bytes(&importer->feed->window);
     if (ahead.size < offset + importer->unit)
         ahead = wisp_feed_peek(importer->feed, offset + importer->unit);
-    if (ahead.size < offset + importer->unit)
+    if (!ahead.data || ahead.size < offset + importer->unit)
         return EOF;
     const uint8_t *unit = ahead.data + offset;
     return importer->unit == 1 ? unit[0] : unit[!importer->big_endian] << 8 | unit[importer->big_endian];

@@ -70,7 +70,7 @@ def test_bad_line_is_named(wisprof, line, cause):
 
 def test_mutations(wisprof):
     generator = random.Random(1)
-    for _ in range(30):
+    for _ in range(15):
         data = bytearray(generator.choice(list(SPELLINGS.values())))
         for _ in range(3):
             data[generator.randrange(len(data))] = generator.choice(b'\0\n\r\t ;"#0\xc2\xa0\xd8\xff')

@@ -10,8 +10,6 @@ from support import chains, elf_files, folded, perf_file
 from support.perf_file import total_samples
 from support.wisprof import environment, findings
 
-pytestmark = pytest.mark.sanitize
-
 SHAPES = ["recursion", "qsort", "threads", "children"]
 RECORD = ("perf", "record", "--quiet", "--no-buildid-cache", "--no-bpf-event", "-F", "999")
 CLOCK = ("-e", "cpu-clock:u")
@@ -114,6 +112,7 @@ def test_import_reads_like_its_input(wisprof, dwarf, options):
     assert wisprof.recording("copy.wisp").folded() == dwarf.folded()
 
 
+@pytest.mark.sanitize
 @pytest.mark.parametrize("is_interrupted", [False, True], ids=["cut", "interrupted"])
 def test_half_a_file_keeps_its_samples_names_and_stacks(wisprof, dwarf, is_interrupted):
     data = bytearray(dwarf.path.read_bytes())

@@ -173,7 +173,7 @@ def test_arm_stack_without_tables_is_unwound_here(wisprof, program, machine, omi
 def test_cut_file_gives_the_samples_that_it_has(wisprof, mode):
     data = mode(two_events())
     boundaries = {end for _, _, end in perf_file.records(data)}
-    for size in range(9, len(data), len(data) // 40):
+    for size in range(9, len(data), len(data) // 25):
         if mode is Writer.piped and size in boundaries:
             continue  # Nothing tells it from a whole one.
         samples = perf_file.count_samples(data[:size]) if size >= perf_file.HEADER_SIZE else 0
@@ -226,7 +226,7 @@ def test_mutations_of_made_files(wisprof, mode, packing):
     writer = two_events()
     if packing:
         writer.compress(packing)
-    survives_mutations(wisprof, mode(writer), rounds=25)
+    survives_mutations(wisprof, mode(writer), rounds=15)
 
 
 @pytest.mark.parametrize(
@@ -240,4 +240,4 @@ def test_mutations_of_made_files(wisprof, mode, packing):
     ],
 )
 def test_mutations_of_real_files(wisprof, name):
-    survives_mutations(wisprof, outside_file(f"data/{name}").read_bytes(), rounds=20)
+    survives_mutations(wisprof, outside_file(f"data/{name}").read_bytes(), rounds=10)

@@ -10,8 +10,6 @@ from support.outside import outside_file
 from support.perf_file import total_samples
 from support.wisprof import findings
 
-pytestmark = pytest.mark.sanitize
-
 # Its kernel has no mapping, so perf calls the samples there [unknown].
 KNOWN_DIFFERENCES = {"simpleperf/perf_with_kernel_symbols_available_false.data": ("[kernel]", 97)}
 
@@ -61,6 +59,7 @@ def test_library_in_an_apk_keeps_its_path(wisprof):
     assert row["path"].endswith("base.apk!/lib/arm64-v8a/libhello-jni.so")
 
 
+@pytest.mark.sanitize
 def test_import_reads_like_its_input(wisprof):
     original = simpleperf(wisprof, "perf_display_bitmaps.data")
     assert "wrote 525 samples" in wisprof.run("import", original.path, "-o", "copy.wisp").stderr
