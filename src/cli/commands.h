@@ -21,6 +21,7 @@ int wisp_annotate_command(char *const *arguments);
 int wisp_doctor_command(char *const *arguments);
 int wisp_export_command(char *const *arguments);
 int wisp_import_command(char *const *arguments);
+int wisp_merge_command(char *const *arguments);
 int wisp_events_command(char *const *arguments);
 
 /* Prints the error, and returns the status. */

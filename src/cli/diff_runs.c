@@ -1,69 +1,16 @@
 #include "cli/diff_runs.h"
 
-#include <dirent.h>
-#include <strings.h>
-#include <sys/stat.h>
-
-#include "base/text.h"
-#include "pipeline/session.h"
-
 enum {
     MOST_RUNS = 1000
 };
 
-/* Not FILE.old, which `record` keeps of an earlier build, nor a hidden file. */
-static bool names_recording(const char *name)
-{
-    const char *extension = strrchr(name, '.');
-    return name[0] != '.' && extension && (strcasecmp(extension, ".wisp") == 0 || strcasecmp(extension, ".data") == 0);
-}
-
-static bool add_path(struct wisp_loaded_runs *loaded, const char *folder, const char *name)
-{
-    char *path = NULL;
-    if (asprintf(&path, "%s%s%s", folder, !*folder || wisp_ends_with(folder, "/") ? "" : "/", name) < 0)
-        return false;
-    if (WISP_PUSH(&loaded->paths, path))
-        return true;
-    free(path);
-    return false;
-}
-
-static int compare_paths(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
-/* An OProfile session is a folder too, and is one recording. */
-static bool is_session(const char *name)
-{
-    return strcmp(name, "samples") == 0 || strcmp(name, "{root}") == 0 || strcmp(name, "{kern}") == 0;
-}
-
 static bool list_recordings(struct wisp_loaded_runs *loaded, const char *path, struct wisp_error *error)
 {
-    struct stat status;
-    if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISDIR(status.st_mode) || wisp_is_session(path))
-        return add_path(loaded, "", path) || wisp_fail_memory(error);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return wisp_fail_errno(error, "cannot list %s", path);
-    bool had_memory = true;
-    bool holds_session = false;
-    for (const struct dirent *entry = NULL; had_memory && (entry = readdir(folder));) {
-        holds_session = holds_session || is_session(entry->d_name);
-        had_memory = !names_recording(entry->d_name) || add_path(loaded, path, entry->d_name);
-    }
-    closedir(folder);
-    if (!had_memory || (loaded->paths.count == 0 && holds_session && !add_path(loaded, "", path)))
-        return wisp_fail_memory(error);
-    if (loaded->paths.count == 0)
-        return wisp_fail(error, "the folder %s holds no recordings; their names must end in .wisp or .data", path);
-    if (loaded->paths.count > MOST_RUNS)
-        return wisp_fail(error, "the folder %s holds %zu recordings; at most %d can be compared", path,
-                         loaded->paths.count, MOST_RUNS);
-    WISP_SORT(&loaded->paths, compare_paths);
-    return true;
+    if (!wisp_list_recordings(&loaded->paths, path, error))
+        return false;
+    return loaded->paths.count <= MOST_RUNS ||
+           wisp_fail(error, "the folder %s holds %zu recordings; at most %d can be compared", path, loaded->paths.count,
+                     MOST_RUNS);
 }
 
 /* Repeated runs have the same findings, so only the first of each kind is kept. */
@@ -118,6 +65,6 @@ void wisp_loaded_runs_free(struct wisp_loaded_runs *loaded)
         free(loaded->paths.items[i]);
     }
     free(loaded->inputs);
-    WISP_FREE_VECTOR(&loaded->paths);
+    wisp_recording_list_free(&loaded->paths);
     WISP_FREE_VECTOR(&loaded->runs);
 }

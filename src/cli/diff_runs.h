@@ -2,11 +2,12 @@
 #pragma once
 
 #include "cli/input.h"
+#include "cli/recording_list.h"
 #include "profile/compare.h"
 
 /* Zero-initialise. */
 struct wisp_loaded_runs {
-    WISP_VECTOR(char *) paths;
+    struct wisp_recording_list paths;
     struct wisp_input *inputs; /* one for each path */
     WISP_VECTOR(struct wisp_compared_run) runs;
 };

@@ -9,6 +9,7 @@ enum {
     THREAD,
     IMAGE,
     CPU,
+    DEVICE,
     TIME,
     SYSROOT,
     VMLINUX,
@@ -23,6 +24,7 @@ const struct wisp_option wisp_input_options[] = {
     {THREAD, "thread", "TID|NAME", "only samples of this thread"},
     {IMAGE, "image", "NAME", "only samples in this program or library"},
     {CPU, "cpu", "LIST", "only samples on these CPUs, such as 0-3,6"},
+    {DEVICE, "device", "NAME", "only samples of this device; NAME may end in *"},
     {TIME, "time", "FROM..TO", "only samples between these seconds"},
     {NO_INLINE, "no-inline", NULL, "count inlined code for the function that holds it"},
     {0},
@@ -82,6 +84,8 @@ bool wisp_input_take(struct wisp_input *input, const struct wisp_argument *argum
         return set_once(&filters->process, argument, error);
     case THREAD:
         return set_once(&filters->thread, argument, error);
+    case DEVICE:
+        return set_once(&filters->device, argument, error);
     case IMAGE:
         return set_once(&filters->image, argument, error);
     case CPU:

@@ -20,6 +20,7 @@ static const struct {
     {"stat", wisp_stat_command, "count events, such as cycles and cache misses"},
     {"export", wisp_export_command, "write a recording for another tool"},
     {"import", wisp_import_command, "copy a recording, and store the names found for it"},
+    {"merge", wisp_merge_command, "make one recording of many, from any devices"},
     {"events", wisp_events_command, "list the cores, and the events that they can count"},
 };
 

@@ -33,7 +33,7 @@ enum {
 };
 
 static const struct wisp_option options[] = {
-    {BY, "by", "WHAT", "function (default), line, image, thread, process or cpu"},
+    {BY, "by", "WHAT", "function (default), line, image, thread, process, cpu, device"},
     {TREE, "tree", NULL, "the call tree, from the roots to the leaves"},
     {CALLERS, "callers", "FUNCTION", "who calls it; a part of its name is enough"},
     {FILES, "files", NULL, "the files used for each image, and those refused"},

@@ -4,16 +4,10 @@
 #include "oprofile/archive_files.h"
 #include "oprofile/report_commands.h"
 #include "oprofile/report_table.h"
-
-#define MAX_BINS (256 * WISP_MIB)
+#include "view/gmon_file.h"
 
 enum {
-    GMON_VERSION = 1,
-    SPARE_HEADER_BYTES = 12,
-    HISTOGRAM_TAG = 0,
-    ARC_TAG = 1,
     INSTRUCTION_ALIGNMENT = 4,
-    NARROW_BIN = 2,
     WIDE_BIN = 8,
 };
 
@@ -25,7 +19,7 @@ struct gprof {
     struct wisp_op_data data;
     struct wisp_op_table table;
     struct wisp_op_image *image;
-    struct wisp_buffer file;
+    struct wisp_gmon file;
 };
 
 #define FLAG(...) WISP_OP_FLAG(struct gprof, __VA_ARGS__)
@@ -62,55 +56,25 @@ static bool choose_image(struct gprof *gprof)
            wisp_op_say("opgprof error: %s, as it was profiled, is needed; give its folder with -p", gprof->image->path);
 }
 
-static void put_number(struct gprof *gprof, uint64_t value, size_t width)
-{
-    for (size_t i = 0; i < width; i++)
-        wisp_put_fixed(&gprof->file, value >> 8 * (gprof->image->binary->big_endian ? width - 1 - i : i), 1);
-}
-
-static void put_address(struct gprof *gprof, uint64_t address)
-{
-    put_number(gprof, address, gprof->image->binary->word_size);
-}
-
 static bool put_histogram(struct gprof *gprof)
 {
-    static const char unit[] = "samples\0\0\0\0\0\0\0\0"
-                               "1";
-    uint64_t low = UINT64_MAX;
-    uint64_t high = 0;
-    uint64_t bin = WIDE_BIN;
+    struct wisp_gmon_histogram histogram = {.low = UINT64_MAX, .bin_size = WIDE_BIN};
     WISP_FOR_EACH (spot, &gprof->table.spots) {
-        low = WISP_MIN(low, spot->address);
-        high = WISP_MAX(high, spot->address);
+        histogram.low = WISP_MIN(histogram.low, spot->address);
+        histogram.high = WISP_MAX(histogram.high, spot->address);
         if (spot->address % INSTRUCTION_ALIGNMENT != 0)
-            bin = NARROW_BIN;
+            histogram.bin_size = WISP_GMON_NARROWEST_BIN;
     }
-    low -= low % bin;
-    uint64_t bin_count = (high - low) / bin + 1;
-    if (gprof->table.spots.count == 0 || bin_count > MAX_BINS)
+    if (!wisp_gmon_can_hold(&histogram))
         return wisp_op_say("opgprof error: the samples do not lie in the code of %s", gprof->image->file_path);
 
-    uint16_t *bins = wisp_op_allocate(&gprof->query, (size_t)bin_count, sizeof(*bins));
-    uint64_t dropped = 0;
-    WISP_FOR_EACH (row, &gprof->table.rows) {
-        WISP_FOR_EACH (spot, &(*row)->spots) {
-            uint16_t *count = &bins[(spot->address - low) / bin];
-            uint64_t sum = *count + spot->counts[0];
-            *count = (uint16_t)WISP_MIN(sum, UINT16_MAX);
-            dropped += sum - *count;
-        }
-    }
+    WISP_FOR_EACH (row, &gprof->table.rows)
+        WISP_FOR_EACH (spot, &(*row)->spots)
+            wisp_op_check(WISP_PUSH(&histogram.spots, (struct wisp_gmon_spot){spot->address, spot->counts[0]}));
+    uint64_t dropped = wisp_gmon_put_histogram(&gprof->file, &histogram);
     if (dropped > 0)
         wisp_op_say("warning: gmon.out holds at most 65535 samples of an address; %" PRIu64 " are left out", dropped);
-    put_number(gprof, HISTOGRAM_TAG, 1);
-    put_address(gprof, low);
-    put_address(gprof, low + bin_count * bin);
-    put_number(gprof, bin_count, sizeof(uint32_t));
-    put_number(gprof, 1, sizeof(uint32_t)); /* samples to the unit */
-    wisp_put_bytes(&gprof->file, unit, sizeof(unit) - 1);
-    for (size_t i = 0; i < bin_count; i++)
-        put_number(gprof, bins[i], sizeof(uint16_t));
+    WISP_FREE_VECTOR(&histogram.spots);
     return true;
 }
 
@@ -123,10 +87,7 @@ static void put_arc(struct gprof *gprof, struct wisp_stored_count arc)
             return;
         ends[i] = wisp_op_image_address(gprof->image, symbol, ends[i]);
     }
-    put_number(gprof, ARC_TAG, 1);
-    put_address(gprof, ends[0]);
-    put_address(gprof, ends[1]);
-    put_number(gprof, WISP_MIN(arc.count, UINT32_MAX), sizeof(uint32_t));
+    wisp_gmon_put_arc(&gprof->file, ends[0], ends[1], arc.count);
 }
 
 static void put_arcs(struct gprof *gprof)
@@ -152,16 +113,16 @@ static bool run(struct gprof *gprof)
         return false;
     wisp_op_table_build(&gprof->table);
     wisp_op_table_trim(&gprof->table);
-    wisp_put_bytes(&gprof->file, "gmon", strlen("gmon"));
-    put_number(gprof, GMON_VERSION, sizeof(uint32_t));
-    wisp_put_bytes(&gprof->file, (const uint8_t[SPARE_HEADER_BYTES]){0}, SPARE_HEADER_BYTES);
+    gprof->file.word_size = gprof->image->binary->word_size;
+    gprof->file.big_endian = gprof->image->binary->big_endian;
+    wisp_gmon_put_header(&gprof->file);
     if (!put_histogram(gprof))
         return false;
     put_arcs(gprof);
-    wisp_op_check(!gprof->file.failed);
+    wisp_op_check(!gprof->file.bytes.failed);
     wisp_op_data_print_findings(&gprof->data);
     return wisp_op_write_file(&gprof->query, gprof->output_path,
-                              (struct wisp_bytes){gprof->file.data, gprof->file.size});
+                              (struct wisp_bytes){gprof->file.bytes.data, gprof->file.bytes.size});
 }
 
 int wisp_opgprof_command(int count, char **arguments)
@@ -174,7 +135,7 @@ int wisp_opgprof_command(int count, char **arguments)
     int status = wisp_op_query_parse(&gprof.query, tables, "BINARY [SPECIFICATION...]", count, arguments);
     if (status == WISP_OP_GO_ON)
         status = run(&gprof) ? EXIT_SUCCESS : EXIT_FAILURE;
-    wisp_buffer_free(&gprof.file);
+    wisp_buffer_free(&gprof.file.bytes);
     wisp_op_table_free(&gprof.table);
     wisp_op_data_free(&gprof.data);
     wisp_op_query_free(&gprof.query);

@@ -106,11 +106,9 @@ static void describe_event(struct reader *reader, const struct wisp_source_entry
 
 static const char *application_of(struct reader *reader, uint32_t labels_id)
 {
-    const struct wisp_labels_entry *labels = labels_id ? &reader->segment->labels.items[labels_id] : NULL;
-    for (size_t i = 0; labels && i < labels->count; i++)
-        if (strcmp(labels->labels[i].key, WISP_LABEL_APPLICATION) == 0)
-            return wisp_op_keep(reader->data->query, labels->labels[i].value);
-    return NULL;
+    const char *path =
+        labels_id ? wisp_label_value(&reader->segment->labels.items[labels_id], WISP_LABEL_APPLICATION) : NULL;
+    return path ? wisp_op_keep(reader->data->query, path) : NULL;
 }
 
 static uint32_t new_context(struct reader *reader, const struct wisp_sample *sample)

@@ -17,6 +17,7 @@ struct rewriter {
     struct wisp_revision *revision;
     struct wisp_reviser reviser;
     struct wisp_import_target target;
+    const struct wisp_adapter *adapter;
     struct wisp_import_tally *tally;
     struct wisp_error *error;
     struct wisp_writer *writer;
@@ -47,6 +48,8 @@ static uint32_t copy_source(struct rewriter *rewriter, const struct wisp_source_
 {
     struct wisp_source_entry copy = *source;
     copy.event = id_of(&rewriter->copied.events, source->event);
+    if (rewriter->adapter)
+        rewriter->adapter->source(&copy);
     return wisp_writer_source(rewriter->writer, &copy);
 }
 
@@ -62,7 +65,10 @@ static uint32_t copy_labels(struct rewriter *rewriter, const struct wisp_labels_
 
 static uint32_t copy_image(struct rewriter *rewriter, const struct wisp_image_entry *image)
 {
-    return wisp_writer_image(rewriter->writer, image);
+    struct wisp_image_entry copy = *image;
+    if (rewriter->adapter)
+        rewriter->adapter->image(&copy);
+    return wisp_writer_image(rewriter->writer, &copy);
 }
 
 /* Copies a table's new entries. `field` is zero only in one that was lost. */
@@ -99,7 +105,8 @@ static void copy_notes(struct rewriter *rewriter, const struct wisp_segment *seg
         wisp_writer_marker(rewriter->writer, &marker);
     }
     const struct wisp_progress *progress = &rewriter->overview.progress;
-    if (progress->time != rewriter->progress.time || progress->cpu_time != rewriter->progress.cpu_time) {
+    bool has_moved = progress->time != rewriter->progress.time || progress->cpu_time != rewriter->progress.cpu_time;
+    if (has_moved && !rewriter->adapter) {
         rewriter->progress = *progress;
         wisp_writer_progress(rewriter->writer, progress);
     }
@@ -223,7 +230,9 @@ static bool copy_sample(void *context, const struct wisp_segment *segment, const
     struct wisp_sample copy = *sample;
     copy.source = id_of(&copied->sources, sample->source);
     copy.thread = id_of(&copied->threads, sample->thread);
-    copy.labels = id_of(&copied->labels, sample->labels);
+    copy.labels = rewriter->adapter
+                      ? rewriter->adapter->labels(rewriter->target.context, &rewriter->overview, segment, sample)
+                      : id_of(&copied->labels, sample->labels);
     copy.stack = is_new ? write_stack(rewriter, segment, &loose) : copy_stack(rewriter, segment, sample->stack);
     copy.join = is_new ? 0 : copy_join(rewriter, sample->join);
     copy.waker_thread = id_of(&copied->threads, sample->waker_thread);
@@ -289,25 +298,32 @@ static bool end_segment(void *context, const struct wisp_segment *segment)
         return false;
     copy_arcs_and_joins(rewriter, segment);
     check(rewriter, rewriter->reviser.end_segment(rewriter->reviser.context, segment));
-    copy_overview(rewriter);
+    if (rewriter->adapter)
+        rewriter->adapter->end_segment(rewriter->target.context);
+    else
+        copy_overview(rewriter);
     forget_segment(&rewriter->copied);
     rewriter->in_segment = false;
     return may_go_on(rewriter);
 }
 
-bool wisp_rewrite_recording(const struct wisp_opened_input *input, struct wisp_revision *revision,
-                            struct wisp_import_target target, struct wisp_import_tally *tally, struct wisp_error *error)
+bool wisp_rewrite_adapted(const struct wisp_opened_input *input, struct wisp_revision *revision,
+                          struct wisp_import_target target, const struct wisp_adapter *adapter,
+                          struct wisp_import_tally *tally, struct wisp_error *error)
 {
     struct rewriter rewriter = {.revision = revision,
                                 .reviser = wisp_revision_reviser(revision),
                                 .target = target,
+                                .adapter = adapter,
                                 .tally = tally,
                                 .error = error};
     const struct wisp_reader_callbacks callbacks = {copy_sample, end_segment, &rewriter};
     bool copied =
         wisp_read_recording(input->fd, input->name, &callbacks, &rewriter.overview, error) && open_writer(&rewriter);
     /* The copy has an end mark and good checksums, so only these findings still tell of a cut or of damage. */
-    if (copied)
+    if (copied && adapter)
+        adapter->overview(target.context, &rewriter.overview);
+    else if (copied)
         copy_overview(&rewriter);
     forget_segment(&rewriter.copied);
     WISP_FREE_VECTOR(&rewriter.path);

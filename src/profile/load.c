@@ -1,7 +1,7 @@
 /* Sums each segment's samples under the segment's own ids, and translates the sums at its end, when joins are final. */
 #include "profile/inlines.h"
 
-/* Amounts by source, thread, CPU, stack and one more number. */
+/* Amounts by source, the profile's thread, CPU, stack and one more number. */
 struct sum {
     uint32_t source, thread, cpu, stack, extra;
     struct wisp_amount amount;
@@ -30,6 +30,7 @@ struct loader {
     struct sums of_segment;       /* `extra` is the join */
     struct sums revised;          /* the segment's other samples: `stack` is the profile's, and `extra` the reach */
     struct wisp_map loose_frames; /* (offset, the segment's image and flags) to the profile's frame, plus one */
+    struct wisp_map threads;      /* (the segment's thread, labels) to the profile's thread, plus one */
     struct sums of_profile;       /* `extra` is the reach */
     WISP_VECTOR(uint32_t) path;
     size_t placed_moments; /* for the rest, `cell` is twice the index of a sum, plus one if that is revised */
@@ -72,6 +73,19 @@ static uint32_t translate_image(struct loader *loader, uint32_t id)
     if (!loader->known.images[id])
         loader->known.images[id] = wisp_tables_image(&loader->tables, &loader->segment->images.items[id]) + 1;
     return loader->known.images[id] - 1;
+}
+
+static uint32_t translate_thread(struct loader *loader, const struct wisp_sample *sample)
+{
+    const struct wisp_segment *segment = loader->segment;
+    uint32_t number = wisp_map_get(&loader->threads, sample->thread, sample->labels);
+    if (number)
+        return number - 1;
+    const char *device =
+        sample->labels ? wisp_label_value(&segment->labels.items[sample->labels], WISP_LABEL_DEVICE) : NULL;
+    uint32_t index = wisp_tables_thread(&loader->tables, &segment->threads.items[sample->thread], device);
+    bool is_kept = index != WISP_NONE && wisp_map_put(&loader->threads, sample->thread, sample->labels, index + 1);
+    return is_kept ? index : WISP_NONE;
 }
 
 static uint32_t revised_function(struct loader *loader, uint32_t image, const struct wisp_loose_frame *frame)
@@ -237,9 +251,12 @@ static bool take_sample(void *context, const struct wisp_segment *segment, const
         return true;
     }
     loader->segment = segment;
+    uint32_t thread = translate_thread(loader, sample);
+    if (thread == WISP_NONE)
+        return wisp_fail_memory(loader->error);
     double squared_weights = (double)sample->weight * (double)sample->weight / (double)WISP_MAX(sample->count, 1);
-    struct sum sum = {sample->source,  sample->thread, sample->cpu,
-                      sample->stack,   sample->join,   {sample->count, sample->weight},
+    struct sum sum = {sample->source,  thread,       sample->cpu,
+                      sample->stack,   sample->join, {sample->count, sample->weight},
                       squared_weights, WISP_NONE};
     const struct wisp_reviser *reviser = loader->options->reviser;
     struct wisp_loose_stack loose;
@@ -259,13 +276,10 @@ static struct sum with_translated_stack(struct loader *loader, struct sum sum)
 }
 
 /* Its stack is translated already. */
-static bool translate_sum(struct loader *loader, struct sum sum, const uint32_t *sources, uint32_t *threads)
+static bool translate_sum(struct loader *loader, struct sum sum, const uint32_t *sources)
 {
-    if (!threads[sum.thread])
-        threads[sum.thread] = wisp_tables_thread(&loader->tables, &loader->segment->threads.items[sum.thread]) + 1;
     sum.source = sources[sum.source];
-    sum.thread = threads[sum.thread] - 1;
-    return sum.thread != WISP_NONE && sum.stack != WISP_NONE && add_to_sums(&loader->of_profile, &sum);
+    return sum.stack != WISP_NONE && add_to_sums(&loader->of_profile, &sum);
 }
 
 static uint32_t *new_ids(size_t count)
@@ -276,12 +290,11 @@ static uint32_t *new_ids(size_t count)
 static bool translate_segment(struct loader *loader, const struct wisp_segment *segment)
 {
     WISP_SCOPED_MEMORY uint32_t *sources = new_ids(segment->sources.count);
-    WISP_SCOPED_MEMORY uint32_t *threads = new_ids(segment->threads.count);
     WISP_SCOPED_MEMORY uint32_t *images = new_ids(segment->images.count);
     WISP_SCOPED_MEMORY uint32_t *functions = new_ids(segment->functions.count);
     WISP_SCOPED_MEMORY uint32_t *frames = new_ids(segment->frames.count);
     WISP_SCOPED_MEMORY uint32_t *stacks = new_ids(segment->stacks.count);
-    bool had_memory = sources && threads && images && functions && frames && stacks;
+    bool had_memory = sources && images && functions && frames && stacks;
     loader->segment = segment;
     loader->known = (struct translation){images, functions, frames, stacks};
 
@@ -293,12 +306,11 @@ static bool translate_segment(struct loader *loader, const struct wisp_segment *
         }
     }
     for (size_t i = 0; had_memory && i < loader->of_segment.all.count; i++) {
-        had_memory =
-            translate_sum(loader, with_translated_stack(loader, loader->of_segment.all.items[i]), sources, threads);
+        had_memory = translate_sum(loader, with_translated_stack(loader, loader->of_segment.all.items[i]), sources);
         loader->of_segment.all.items[i].cell = loader->of_profile.latest;
     }
     for (size_t i = 0; had_memory && i < loader->revised.all.count; i++) {
-        had_memory = translate_sum(loader, loader->revised.all.items[i], sources, threads);
+        had_memory = translate_sum(loader, loader->revised.all.items[i], sources);
         loader->revised.all.items[i].cell = loader->of_profile.latest;
     }
     if (had_memory)
@@ -312,6 +324,7 @@ static void forget_segment(struct loader *loader)
     free_sums(&loader->of_segment);
     free_sums(&loader->revised);
     wisp_map_free(&loader->loose_frames);
+    wisp_map_free(&loader->threads);
 }
 
 static bool end_segment(void *context, const struct wisp_segment *segment)
@@ -331,7 +344,7 @@ static bool end_segment(void *context, const struct wisp_segment *segment)
     return had_memory || wisp_fail_memory(loader->error);
 }
 
-/* A source lasts until the next one of its event takes over. They are listed in that order. */
+/* A source lasts until the next one of its event takes over. They are listed in that order, unless merged. */
 static bool close_sources(struct wisp_profile *profile)
 {
     WISP_SCOPED_MEMORY uint64_t *ends = malloc((profile->events.count + 1) * sizeof(*ends));
@@ -342,7 +355,8 @@ static bool close_sources(struct wisp_profile *profile)
     for (size_t i = profile->sources.count; i > 0; i--) {
         struct wisp_profile_source *source = &profile->sources.items[i - 1];
         source->to = ends[source->event];
-        ends[source->event] = source->from;
+        if (!wisp_profile_is_merged(profile))
+            ends[source->event] = source->from;
     }
     return true;
 }

@@ -33,6 +33,13 @@ struct wisp_profile_source {
     uint64_t from, to;
 };
 
+/* A thread under one name, on one device. Equal names are the same pointer. */
+struct wisp_profile_thread {
+    uint32_t pid, tid;
+    const char *name, *process_name;
+    const char *device; /* NULL unless the recording is merged */
+};
+
 struct wisp_profile_image {
     struct wisp_image_entry entry;
     const char *name; /* the base name */
@@ -96,7 +103,7 @@ struct wisp_profile {
     struct wisp_overview overview;
     WISP_VECTOR(struct wisp_profile_event) events;
     WISP_VECTOR(struct wisp_profile_source) sources;
-    WISP_VECTOR(struct wisp_thread_entry) threads;
+    WISP_VECTOR(struct wisp_profile_thread) threads;
     WISP_VECTOR(struct wisp_profile_image) images;
     WISP_VECTOR(struct wisp_profile_function) functions;
     WISP_VECTOR(struct wisp_profile_line) lines;
@@ -123,6 +130,18 @@ struct wisp_load_options {
 bool wisp_profile_load(struct wisp_profile *profile, int fd, const char *name, const struct wisp_load_options *options,
                        struct wisp_error *error);
 void wisp_profile_free(struct wisp_profile *profile);
+
+static inline bool wisp_profile_is_merged(const struct wisp_profile *profile)
+{
+    return *wisp_overview_property(&profile->overview, WISP_PROPERTY_MERGED);
+}
+
+/* Empty if it is unknown. */
+static inline const char *wisp_thread_device(const struct wisp_profile *profile,
+                                             const struct wisp_profile_thread *thread)
+{
+    return thread->device ? thread->device : wisp_overview_property(&profile->overview, WISP_PROPERTY_HOST);
+}
 
 static inline uint32_t wisp_stack_function(const struct wisp_profile *profile, uint32_t stack)
 {

@@ -3,6 +3,7 @@
 const char *const wisp_grouping_names[WISP_GROUPING_COUNT + 1] = {
     [WISP_BY_FUNCTION] = "function", [WISP_BY_IMAGE] = "image",     [WISP_BY_LINE] = "line",
     [WISP_BY_THREAD] = "thread",     [WISP_BY_PROCESS] = "process", [WISP_BY_CPU] = "cpu",
+    [WISP_BY_DEVICE] = "device",
 };
 
 static int compare_rows(const void *left, const void *right)
@@ -55,27 +56,31 @@ static bool group_by_code(const struct wisp_selection *selection, enum wisp_grou
 
 static bool group_by_task(const struct wisp_selection *selection, enum wisp_grouping grouping, struct wisp_rows *rows)
 {
-    struct wisp_map places = {0};
+    struct wisp_interner places = {0};
     bool had_memory = true;
     WISP_FOR_EACH (cell, &selection->cells) {
-        /* Equal names are the same pointer. A process that execs another program gets a row under each name. */
-        const struct wisp_thread_entry *thread = &selection->profile->threads.items[cell->thread];
-        uint64_t name = (uintptr_t)(grouping == WISP_BY_THREAD ? thread->name : thread->process_name);
-        uint32_t id = grouping == WISP_BY_THREAD ? thread->tid : thread->pid;
+        /* A process that execs another program gets a row under each name. */
+        const struct wisp_profile_thread *thread = &selection->profile->threads.items[cell->thread];
+        struct {
+            uintptr_t device, name, id;
+        } key = {.device = (uintptr_t)thread->device};
         struct wisp_row row = {.item = cell->thread};
         if (grouping == WISP_BY_CPU) {
-            name = 0;
-            id = row.item = cell->cpu;
+            key.device = 0;
+            key.id = row.item = cell->cpu;
+        } else if (grouping != WISP_BY_DEVICE) {
+            key.name = (uintptr_t)(grouping == WISP_BY_THREAD ? thread->name : thread->process_name);
+            key.id = grouping == WISP_BY_THREAD ? thread->tid : thread->pid;
         }
-        if (!wisp_map_get(&places, name, id))
-            had_memory = WISP_PUSH(rows, row) && wisp_map_put(&places, name, id, (uint32_t)rows->count);
+        uint32_t place = wisp_intern(&places, &key, sizeof(key));
+        had_memory = place && (place <= rows->count || WISP_PUSH(rows, row));
         if (!had_memory)
             break;
-        struct wisp_row *sum = &rows->items[wisp_map_get(&places, name, id) - 1];
+        struct wisp_row *sum = &rows->items[place - 1];
         wisp_amount_add(&sum->self, cell->amount);
         sum->total = sum->self;
     }
-    wisp_map_free(&places);
+    wisp_interner_free(&places);
     return had_memory;
 }
 

@@ -10,6 +10,7 @@ enum wisp_grouping {
     WISP_BY_THREAD,
     WISP_BY_PROCESS,
     WISP_BY_CPU,
+    WISP_BY_DEVICE,
     WISP_GROUPING_COUNT
 };
 
@@ -17,7 +18,8 @@ enum wisp_grouping {
 extern const char *const wisp_grouping_names[WISP_GROUPING_COUNT + 1];
 
 struct wisp_row {
-    uint32_t item; /* a function, an image, a line, a thread (for a process, one of its own), or a CPU's number */
+    uint32_t
+        item; /* a function, an image, a line, a thread (for a process or device, one of its own), or a CPU's number */
     struct wisp_amount self;
     struct wisp_amount total; /* counts a sample once, however often the item is in its stack */
 };

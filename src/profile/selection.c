@@ -13,6 +13,7 @@ enum filter {
     BY_THREAD,
     BY_IMAGE,
     BY_CPU,
+    BY_DEVICE,
     FILTER_COUNT
 };
 
@@ -39,15 +40,33 @@ static bool matches_image(const char *wanted, const struct wisp_profile_image *i
            (wisp_starts_with(name, wanted) && strchr(".-]", name[strlen(wanted)]));
 }
 
+static bool matches_device(const char *wanted, const char *device)
+{
+    return wisp_ends_with(wanted, "*") ? strncmp(wanted, device, strlen(wanted) - 1) == 0 : strcmp(wanted, device) == 0;
+}
+
+static struct sieve make_sieve(const struct wisp_selection *selection)
+{
+    const struct wisp_filters *filters = &selection->filters;
+    struct sieve sieve = {
+        .profile = selection->profile,
+        .values = {filters->process, filters->thread, filters->image, filters->cpus, filters->device}};
+    if (filters->cpus)
+        wisp_cpu_set_parse(&sieve.cpus, filters->cpus);
+    return sieve;
+}
+
 static bool passes(const struct sieve *sieve, enum filter filter, const struct wisp_cell *cell)
 {
     const struct wisp_profile *profile = sieve->profile;
-    const struct wisp_thread_entry *thread = &profile->threads.items[cell->thread];
+    const struct wisp_profile_thread *thread = &profile->threads.items[cell->thread];
     const char *wanted = sieve->values[filter];
     if (filter == BY_PROCESS)
         return matches_task(wanted, thread->pid, thread->process_name);
     if (filter == BY_THREAD)
         return matches_task(wanted, thread->tid, thread->name);
+    if (filter == BY_DEVICE)
+        return matches_device(wanted, wisp_thread_device(profile, thread));
     if (filter == BY_CPU)
         return wisp_cpu_set_has(&sieve->cpus, cell->cpu);
     uint32_t image = wisp_stack_image(profile, cell->stack);
@@ -73,12 +92,15 @@ static enum filter apply_filters(struct wisp_selection *selection, const struct 
 
 static void explain_filter(struct wisp_selection *selection, const struct sieve *sieve, enum filter filter)
 {
-    static const char *const names[FILTER_COUNT] = {"process", "thread", "image", "cpu"};
+    static const char *const names[FILTER_COUNT] = {"process", "thread", "image", "cpu", "device"};
     const struct wisp_profile *profile = selection->profile;
     struct wisp_suggestion suggestion = {.typed = sieve->values[filter]};
     if (filter == BY_IMAGE) {
         WISP_FOR_EACH (image, &profile->images)
             wisp_suggest(&suggestion, image->name);
+    } else if (filter == BY_DEVICE) {
+        WISP_FOR_EACH (thread, &profile->threads)
+            wisp_suggest(&suggestion, wisp_thread_device(profile, thread));
     } else if (filter != BY_CPU) {
         WISP_FOR_EACH (thread, &profile->threads)
             wisp_suggest(&suggestion, filter == BY_THREAD ? thread->name : thread->process_name);
@@ -211,10 +233,7 @@ bool wisp_select(struct wisp_selection *selection, const struct wisp_profile *pr
     if (!allocate(selection))
         return wisp_fail_memory(error);
 
-    struct sieve sieve = {.profile = profile,
-                          .values = {filters->process, filters->thread, filters->image, filters->cpus}};
-    if (filters->cpus)
-        wisp_cpu_set_parse(&sieve.cpus, filters->cpus);
+    struct sieve sieve = make_sieve(selection);
     enum filter emptying = apply_filters(selection, &sieve);
     if (emptying != FILTER_COUNT)
         explain_filter(selection, &sieve, emptying);
@@ -227,6 +246,20 @@ bool wisp_select(struct wisp_selection *selection, const struct wisp_profile *pr
     if (selection->total.samples == 0)
         explain_emptiness(selection, filters);
     return true;
+}
+
+bool *wisp_mark_cells(const struct wisp_selection *selection, uint32_t event)
+{
+    const struct wisp_profile *profile = selection->profile;
+    struct sieve sieve = make_sieve(selection);
+    bool *marks = calloc(profile->cells.count + 1, sizeof(bool));
+    for (size_t i = 0; marks && i < profile->cells.count; i++) {
+        const struct wisp_cell *cell = &profile->cells.items[i];
+        marks[i] = event == WISP_NONE || profile->sources.items[cell->source].event == event;
+        for (unsigned filter = 0; filter < FILTER_COUNT && marks[i]; filter++)
+            marks[i] = !sieve.values[filter] || passes(&sieve, filter, cell);
+    }
+    return marks;
 }
 
 void wisp_selection_free(struct wisp_selection *selection)

@@ -7,9 +7,10 @@
 struct wisp_filters {
     const char *event;
     const char *process, *thread;
-    const char *image; /* in which the sample itself lies: a base name, its start, or a path */
-    const char *cpus;  /* a valid list, such as 0-3,6 */
-    const char *time;  /* for messages only: the range is applied when loading */
+    const char *image;  /* in which the sample itself lies: a base name, its start, or a path */
+    const char *cpus;   /* a valid list, such as 0-3,6 */
+    const char *device; /* a name, or its start and a * */
+    const char *time;   /* for messages only: the range is applied when loading */
 };
 
 struct wisp_selection {
@@ -27,4 +28,6 @@ struct wisp_selection {
 /* Fills a zeroed selection. Fails only when out of memory. Free it even then. */
 bool wisp_select(struct wisp_selection *selection, const struct wisp_profile *profile,
                  const struct wisp_filters *filters, struct wisp_error *error);
+/* For each cell of the profile, whether it passes the filters and is of the event; WISP_NONE is any. From malloc. */
+bool *wisp_mark_cells(const struct wisp_selection *selection, uint32_t event);
 void wisp_selection_free(struct wisp_selection *selection);

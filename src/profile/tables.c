@@ -56,23 +56,29 @@ uint32_t wisp_tables_source(struct wisp_tables *tables, const struct wisp_segmen
     return source.name && source.measured && WISP_PUSH(&tables->profile->sources, source) ? index : WISP_NONE;
 }
 
-uint32_t wisp_tables_thread(struct wisp_tables *tables, const struct wisp_thread_entry *entry)
+uint32_t wisp_tables_thread(struct wisp_tables *tables, const struct wisp_thread_entry *entry, const char *device)
 {
-    wisp_put_bytes(new_key(tables, entry->pid, entry->tid, entry->name), entry->process_name,
-                   strlen(entry->process_name));
+    struct wisp_buffer *key = new_key(tables, entry->pid, entry->tid, entry->name);
+    wisp_put_blob(key, entry->process_name, strlen(entry->process_name));
+    if (device)
+        wisp_put_bytes(key, device, strlen(device));
     uint32_t index = index_of_key(tables, &tables->thread_keys);
     if (index != tables->profile->threads.count)
         return index;
-    struct wisp_thread_entry thread = {entry->pid, entry->tid, keep_text(tables, entry->name),
-                                       keep_text(tables, entry->process_name)};
-    return thread.name && thread.process_name && WISP_PUSH(&tables->profile->threads, thread) ? index : WISP_NONE;
+    struct wisp_profile_thread thread = {entry->pid, entry->tid, keep_text(tables, entry->name),
+                                         keep_text(tables, entry->process_name),
+                                         device ? keep_text(tables, device) : NULL};
+    bool has_names = thread.name && thread.process_name && (thread.device || !device);
+    return has_names && WISP_PUSH(&tables->profile->threads, thread) ? index : WISP_NONE;
 }
 
 uint32_t wisp_tables_image(struct wisp_tables *tables, const struct wisp_image_entry *entry)
 {
-    /* Kernel code in no known part is still the kernel's. */
-    bool is_kernel = strcmp(entry->path, WISP_KERNEL_PATH) == 0;
+    /* Kernel code in no known part is still the kernel's, where there is only one. */
+    bool is_merged = wisp_profile_is_merged(tables->profile);
+    bool is_kernel = !is_merged && strcmp(entry->path, WISP_KERNEL_PATH) == 0;
     struct wisp_buffer *key = new_key(tables, entry->code_checksum, is_kernel ? 0 : entry->word_size, entry->path);
+    wisp_put_varint(key, is_merged ? entry->elf_machine : 0);
     if (!is_kernel)
         wisp_put_bytes(key, entry->build_id.data, entry->build_id.size);
     uint32_t index = index_of_key(tables, &tables->image_keys);

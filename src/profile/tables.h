@@ -20,7 +20,8 @@ struct wisp_tables {
 };
 
 uint32_t wisp_tables_source(struct wisp_tables *tables, const struct wisp_segment *segment, uint32_t id);
-uint32_t wisp_tables_thread(struct wisp_tables *tables, const struct wisp_thread_entry *entry);
+/* `device` may be NULL. */
+uint32_t wisp_tables_thread(struct wisp_tables *tables, const struct wisp_thread_entry *entry, const char *device);
 uint32_t wisp_tables_image(struct wisp_tables *tables, const struct wisp_image_entry *entry);
 /* `entry` is NULL if nothing is known of the function. */
 uint32_t wisp_tables_function(struct wisp_tables *tables, uint32_t image, const struct wisp_function_entry *entry);

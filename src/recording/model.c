@@ -6,6 +6,14 @@
 
 #include "base/text.h"
 
+const char *wisp_label_value(const struct wisp_labels_entry *labels, const char *key)
+{
+    for (size_t i = 0; i < labels->count; i++)
+        if (strcmp(labels->labels[i].key, key) == 0)
+            return labels->labels[i].value;
+    return NULL;
+}
+
 bool wisp_names_generated_code(const char *path)
 {
     return wisp_starts_with(path, "/memfd:") || strcmp(path, "[sigpage]") == 0 || strcmp(path, "[vectors]") == 0;

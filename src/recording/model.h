@@ -23,9 +23,12 @@
 #define WISP_PROPERTY_START_MONOTONIC "start.monotonic"
 #define WISP_PROPERTY_START_REALTIME "start.realtime"
 #define WISP_PROPERTY_EXIT_STATUS "exit"
+#define WISP_PROPERTY_MERGED "merged" /* how many inputs `merge` was given */
 
 /* The key of the label that holds the path of the process's executable. */
 #define WISP_LABEL_APPLICATION "application"
+/* Of the label that names the machine on which a merged sample was taken. */
+#define WISP_LABEL_DEVICE "device"
 
 enum wisp_unit {
     WISP_UNIT_EVENTS,
@@ -193,6 +196,8 @@ struct wisp_progress {
     uint64_t cpu_time; /* that the target has used; 0 if unknown */
 };
 
+/* The value for a key, or NULL. */
+const char *wisp_label_value(const struct wisp_labels_entry *labels, const char *key);
 /* For an image that is no ELF file: whether its name says that it holds generated code, or one of ARM's two pages. */
 bool wisp_names_generated_code(const char *path);
 /* The link-time address of an offset in an image; the offset itself where the image does not say. */

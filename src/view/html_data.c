@@ -104,7 +104,10 @@ static void write_threads(struct wisp_html_data *data, const struct wisp_html_mo
         wisp_json_begin_object(&data->json, NULL);
         wisp_json_number(&data->json, "pid", thread->pid);
         wisp_json_number(&data->json, "tid", thread->tid);
-        wisp_html_text(data, "name", thread->name);
+        char name[WISP_FINDING_TEXT_SIZE];
+        snprintf(name, sizeof(name), "%s%s%s", thread->device ? thread->device : "", thread->device ? ": " : "",
+                 thread->name);
+        wisp_html_text(data, "name", name);
         wisp_html_text(data, "process", thread->process_name);
         wisp_json_end_object(&data->json);
     }

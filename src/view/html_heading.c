@@ -62,8 +62,10 @@ static void write_sampling(struct wisp_html_data *data, const struct wisp_select
 /* The reader of a page has not seen the command that made it. */
 static void write_filters(struct wisp_html_data *data, const struct wisp_filters *filters)
 {
-    const char *const labels[] = {"only process", "only thread", "only image", "only CPUs", "only seconds"};
-    const char *const values[] = {filters->process, filters->thread, filters->image, filters->cpus, filters->time};
+    const char *const labels[] = {"only device", "only process", "only thread",
+                                  "only image",  "only CPUs",    "only seconds"};
+    const char *const values[] = {filters->device, filters->process, filters->thread,
+                                  filters->image,  filters->cpus,    filters->time};
     for (size_t i = 0; i < WISP_COUNT_OF(labels); i++)
         if (values[i])
             write_fact(data, labels[i], "%s", values[i]);

@@ -118,33 +118,20 @@ static bool import_stacks(struct importer *importer)
 }
 
 /* A lane for each row of `report --by thread`. WISP_NONE when out of memory. */
-static uint32_t import_thread(struct wisp_html_model *model, const struct wisp_thread_entry *thread)
+static uint32_t import_thread(struct wisp_html_model *model, const struct wisp_profile_thread *thread)
 {
-    if (!wisp_map_get(&model->thread_numbers, (uintptr_t)thread->name, thread->tid) &&
-        WISP_PUSH(&model->threads, *thread))
-        wisp_map_put(&model->thread_numbers, (uintptr_t)thread->name, thread->tid, (uint32_t)model->threads.count);
-    return wisp_map_get(&model->thread_numbers, (uintptr_t)thread->name, thread->tid) - 1;
-}
-
-/* A selection's cells are some of its profile's, in the same order. */
-static void mark_selected_cells(const struct wisp_selection *selection, bool *is_selected)
-{
-    const struct wisp_cell *cells = selection->profile->cells.items;
-    size_t next = 0;
-    for (size_t i = 0; i < selection->profile->cells.count && next < selection->cells.count; i++) {
-        is_selected[i] = memcmp(&cells[i], &selection->cells.items[next], offsetof(struct wisp_cell, reach)) == 0;
-        next += is_selected[i];
-    }
+    const uintptr_t key[] = {(uintptr_t)thread->device, (uintptr_t)thread->name, thread->tid};
+    uint32_t number = wisp_intern(&model->thread_numbers, key, sizeof(key));
+    return number <= model->threads.count || WISP_PUSH(&model->threads, *thread) ? number - 1 : WISP_NONE;
 }
 
 static bool import_moments(struct importer *importer)
 {
     struct wisp_html_model *model = importer->model;
     const struct wisp_profile *profile = importer->selection->profile;
-    WISP_SCOPED_MEMORY bool *is_selected = calloc(profile->cells.count + 1, sizeof(bool));
+    WISP_SCOPED_MEMORY bool *is_selected = wisp_mark_cells(importer->selection, importer->selection->event);
     if (!is_selected)
         return false;
-    mark_selected_cells(importer->selection, is_selected);
     WISP_FOR_EACH (moment, &profile->moments) {
         const struct wisp_cell *cell = &profile->cells.items[moment->cell];
         if (!is_selected[moment->cell])
@@ -280,5 +267,5 @@ void wisp_html_model_free(struct wisp_html_model *model)
     wisp_map_free(&model->file_numbers);
     wisp_map_free(&model->place_numbers);
     wisp_map_free(&model->stack_numbers);
-    wisp_map_free(&model->thread_numbers);
+    wisp_interner_free(&model->thread_numbers);
 }

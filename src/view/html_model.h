@@ -36,13 +36,13 @@ struct wisp_html_model {
     WISP_VECTOR(struct wisp_html_file) files;
     WISP_VECTOR(struct wisp_html_place) places;
     WISP_VECTOR(struct wisp_html_stack) stacks;
-    WISP_VECTOR(struct wisp_thread_entry) threads; /* these count from 0 */
-    WISP_VECTOR(struct wisp_html_sample) samples;  /* by tick */
-    uint64_t tick;                                 /* nanoseconds */
+    WISP_VECTOR(struct wisp_profile_thread) threads; /* these count from 0 */
+    WISP_VECTOR(struct wisp_html_sample) samples;    /* by tick */
+    uint64_t tick;                                   /* nanoseconds */
     uint32_t tick_count;
 
-    struct wisp_interner function_keys, file_paths;
-    struct wisp_map file_numbers, place_numbers, stack_numbers, thread_numbers;
+    struct wisp_interner function_keys, file_paths, thread_numbers;
+    struct wisp_map file_numbers, place_numbers, stack_numbers;
 };
 
 /* Each fills a zeroed model, and returns false when out of memory. Free it even then. */

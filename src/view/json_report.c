@@ -36,8 +36,12 @@ static void write_item(struct wisp_json *json, const struct wisp_profile *profil
         wisp_json_string(json, "cpu", NULL);
     } else if (grouping == WISP_BY_CPU) {
         wisp_json_number(json, "cpu", item);
+    } else if (grouping == WISP_BY_DEVICE) {
+        wisp_json_string(json, "device", wisp_thread_device(profile, &profile->threads.items[item]));
     } else {
-        const struct wisp_thread_entry *thread = &profile->threads.items[item];
+        const struct wisp_profile_thread *thread = &profile->threads.items[item];
+        if (thread->device)
+            wisp_json_string(json, "device", thread->device);
         wisp_json_number(json, "pid", thread->pid);
         wisp_json_string(json, "process", thread->process_name);
         if (grouping == WISP_BY_THREAD) {

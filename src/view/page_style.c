@@ -19,6 +19,11 @@ static int spread(const char *name, uint32_t range)
     return (int)(wisp_hash_bytes(name, strlen(name)) % range);
 }
 
+bool wisp_names_library(const char *name)
+{
+    return wisp_ends_with(name, ".so") || strstr(name, ".so.");
+}
+
 int wisp_function_hue(const struct wisp_profile *profile, uint32_t function)
 {
     const struct wisp_profile_function *own = &profile->functions.items[function];
@@ -28,7 +33,7 @@ int wisp_function_hue(const struct wisp_profile *profile, uint32_t function)
     int shade = spread(own->name, FUNCTION_HUES);
     switch (image->entry.kind) {
     case WISP_IMAGE_FILE:
-        if (wisp_ends_with(image->name, ".so") || strstr(image->name, ".so."))
+        if (wisp_names_library(image->name))
             return LIBRARY_HUE + LIBRARY_HUE_STEP * spread(image->name, LIBRARY_HUES) + shade;
         return PROGRAM_HUE + spread(own->name, PROGRAM_HUES);
     case WISP_IMAGE_ANONYMOUS:

@@ -7,6 +7,8 @@ enum {
     WISP_NO_HUE = -1
 };
 
+/* Whether a base name is that of a shared library. */
+bool wisp_names_library(const char *name);
 /* In degrees: warm for programs, green to blue for libraries, violet for the kernel. Marks have none. */
 int wisp_function_hue(const struct wisp_profile *profile, uint32_t function);
 /* What was profiled. */

@@ -83,6 +83,17 @@ struct label {
     char text[NAME_MAX + sizeof(":4294967295")];
 };
 
+static void make_task_label(const struct wisp_profile_thread *thread, enum wisp_grouping grouping, struct label *label)
+{
+    bool is_thread = grouping == WISP_BY_THREAD;
+    label->name = is_thread ? thread->name : thread->process_name;
+    snprintf(label->text, sizeof(label->text), is_thread ? "%" PRIu32 " (pid %" PRIu32 ")" : "%" PRIu32,
+             is_thread ? thread->tid : thread->pid, thread->pid);
+    size_t used = strlen(label->text);
+    if (thread->device)
+        snprintf(label->text + used, sizeof(label->text) - used, " on %s", thread->device);
+}
+
 static void make_label(const struct wisp_profile *profile, enum wisp_grouping grouping, uint32_t item,
                        struct label *label)
 {
@@ -98,13 +109,11 @@ static void make_label(const struct wisp_profile *profile, enum wisp_grouping gr
                  line->file ? wisp_base_name(line->file) : "[no line]", line->number);
     } else if (grouping == WISP_BY_IMAGE) {
         label->name = profile->images.items[item].name;
-    } else if (grouping == WISP_BY_THREAD) {
-        const struct wisp_thread_entry *thread = &profile->threads.items[item];
-        label->name = thread->name;
-        snprintf(label->text, sizeof(label->text), "%" PRIu32 " (pid %" PRIu32 ")", thread->tid, thread->pid);
-    } else if (grouping == WISP_BY_PROCESS) {
-        label->name = profile->threads.items[item].process_name;
-        snprintf(label->text, sizeof(label->text), "%" PRIu32, profile->threads.items[item].pid);
+    } else if (grouping == WISP_BY_THREAD || grouping == WISP_BY_PROCESS) {
+        make_task_label(&profile->threads.items[item], grouping, label);
+    } else if (grouping == WISP_BY_DEVICE) {
+        const char *device = wisp_thread_device(profile, &profile->threads.items[item]);
+        label->name = *device ? device : "[unknown]";
     } else {
         label->detail = "";
         snprintf(label->text, sizeof(label->text), item == WISP_UNKNOWN_CPU_NUMBER ? "[unknown]" : "CPU %" PRIu32,
@@ -179,7 +188,7 @@ static void print_row(const struct table *table, const struct wisp_row *row)
 void wisp_print_rows(const struct wisp_page *page, const struct wisp_selection *selection, enum wisp_grouping grouping,
                      const struct wisp_rows *rows, size_t limit)
 {
-    static const char *const detail_titles[WISP_GROUPING_COUNT] = {"image", "", "function", "tid", "pid", ""};
+    static const char *const detail_titles[WISP_GROUPING_COUNT] = {"image", "", "function", "tid", "pid", "", ""};
     struct table table = {
         .page = page, .selection = selection, .grouping = grouping, .has_totals = grouping <= WISP_BY_LINE};
     size_t shown = WISP_MIN(rows->count, limit);
