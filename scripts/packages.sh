@@ -8,17 +8,19 @@ LINT_PACKAGES=(git:git g++ libcmocka-dev clang-format clang-tidy shellcheck blac
 TEST_PACKAGES=(clang libclang-rt-dev binutils python3 python3-pytest nodejs:node pkg-config:pkg-config groff-base:groff)
 TEST_PACKAGES+=(python3-pyte)
 TEST_PACKAGES+=(llvm:llvm-symbolizer dwz debuginfod iproute2 g++ gcc-{arm-linux-gnueabihf,aarch64-linux-gnu} libc6-dev-{arm64,armhf}-cross)
+# The readers of the exports.
+TEST_PACKAGES+=(golang-go:go valgrind:callgrind_annotate)
 LAB_PACKAGES=(qemu-system-arm qemu-user device-tree-compiler cpio debian-archive-keyring xz-utils clang make
     libc6-dev-{arm64,armhf,armel}-cross)
 BENCH_PACKAGES=(python3 g++ nodejs:node linux-perf:perf llvm:llvm-symbolizer googletest g++-arm-linux-gnueabihf)
+SPEEDSCOPE=speedscope@1.25.0
 
 # Ubuntu has a perf for each kernel, and 22.04 has the sanitizers' libraries inside clang.
 # shellcheck source=/dev/null
 RELEASE=$(source /etc/os-release && echo "$ID ${ID_LIKE:-} ${VERSION_ID:-}") || RELEASE=unknown
 [[ $RELEASE != *ubuntu* ]] || BENCH_PACKAGES=("${BENCH_PACKAGES[@]/#linux-perf:perf/linux-tools-$(uname -r)}")
 # Ubuntu's Chromium is a snap, which cannot read the tests' folders.
-[[ $RELEASE == *ubuntu* ]] || TEST_PACKAGES+=(chromium:chromium)
-[[ $RELEASE == *ubuntu* ]] || TEST_PACKAGES+=(linux-perf:perf)
+[[ $RELEASE == *ubuntu* ]] || TEST_PACKAGES+=(chromium:chromium npm:npm linux-perf:perf)
 [[ $RELEASE == *ubuntu* ]] || BENCH_PACKAGES+=(chromium:chromium npm:npm)
 [[ $RELEASE != ubuntu*22.04 ]] || TEST_PACKAGES=("${TEST_PACKAGES[@]/#libclang-rt-dev/clang}")
 
@@ -54,4 +56,13 @@ install_packages() {
     # One unreachable third-party source fails the update, though the lists that matter have arrived.
     "${apt[@]}" update >&2 || echo "dev: going on with the package lists that there are" >&2
     "${apt[@]}" install --yes --no-install-recommends "$@" >/dev/null
+}
+
+# No distribution has speedscope. Without it, its tests are skipped. tests/support/speedscope.py looks here.
+need_speedscope() {
+    local folder=${WISPROF_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/wisprof-dev}/$SPEEDSCOPE
+    [[ ! -e $folder/node_modules/speedscope/dist/release/index.html ]] && command -v npm >/dev/null || return 0
+    echo "dev: fetching $SPEEDSCOPE" >&2
+    npm install --ignore-scripts --no-audit --no-fund --fetch-retries 1 --prefix "$folder" "$SPEEDSCOPE" >/dev/null ||
+        echo "dev: going on without speedscope" >&2
 }

@@ -1,21 +1,18 @@
 """opening 100,000 distinct stacks in Chromium; the peer here is speedscope"""
 
-import base64
 import json
-import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from support import folded
+from support import folded, speedscope
 from support.browser import Browser, Tab, find_chromium
 
 from bench.measure import Command, output
 from bench.profilers import WORKLOADS, Tools
 from bench.table import Row
 
-SPEEDSCOPE = "speedscope@1.25.0"
 LEAST_STACKS = 100_000
 HERTZ, SECONDS = 10_000, 10.6
 RUNS = 5
@@ -25,21 +22,10 @@ SHOWN = f"""new Promise(done => {{
     const look = () => document.title.includes("{NAME}") ? done() : setTimeout(look, 5);
     look();
 }})"""
-# speedscope draws with WebGL.
-SOFTWARE_WEBGL = "--enable-unsafe-swiftshader"
-
-
-def speedscope_page() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    folder = Path(os.environ.get("WISPROF_CACHE", home / "wisprof-dev")) / SPEEDSCOPE
-    page = folder / "node_modules/speedscope/dist/release/index.html"
-    if not page.exists():
-        output(["npm", "install", "--ignore-scripts", "--no-audit", "--prefix", folder, SPEEDSCOPE])
-    return page
 
 
 def speedscope_url(stacks: dict[tuple[str, ...], int], folder: Path) -> str:
-    """In its own format, and handed over as its own command does that."""
+    """In its own format, with each stack once."""
     numbers = {name: number for number, name in enumerate({name for stack in stacks for name in stack})}
     samples = [[numbers[name] for name in stack] for stack in stacks]
     profile = dict(type="sampled", name=NAME, unit="none", startValue=0, endValue=sum(stacks.values()))
@@ -49,10 +35,9 @@ def speedscope_url(stacks: dict[tuple[str, ...], int], folder: Path) -> str:
         "shared": {"frames": [{"name": name} for name in numbers]},
         "profiles": [{**profile, "samples": samples, "weights": list(stacks.values())}],
     }
-    encoded = base64.b64encode(json.dumps(file, separators=(",", ":")).encode()).decode()
-    loader = folder / "loader.js"
-    loader.write_text(f'speedscope.loadFileFromBase64("{NAME}.speedscope.json", "{encoded}")')
-    return f"{speedscope_page().as_uri()}#localProfilePath={loader}"
+    path = folder / f"{NAME}.speedscope.json"
+    path.write_text(json.dumps(file, separators=(",", ":")))
+    return str(speedscope.url_of(path))
 
 
 def load(browser: Browser, url: str) -> tuple[float, float]:
@@ -74,8 +59,8 @@ def load(browser: Browser, url: str) -> tuple[float, float]:
 
 
 def run(tools: Tools) -> Iterator[Row]:
-    if not find_chromium():
-        print("  skipped: needs chromium")
+    if not find_chromium() or not speedscope.page().exists():
+        print("  skipped: needs chromium and speedscope")
         return
     program, page = tools.folder / NAME, tools.folder / "page.html"
     output(["gcc", "-O2", "-fno-ipa-icf", "-o", program, WORKLOADS / "maze.c"])
@@ -86,7 +71,7 @@ def run(tools: Tools) -> Iterator[Row]:
     yield Row("distinct stacks", len(stacks), len(stacks), "", at_least=LEAST_STACKS, is_cost=False, decimals=0)
 
     urls = page.as_uri(), speedscope_url(stacks, tools.folder)
-    with Browser(find_chromium(), SOFTWARE_WEBGL) as browser:
+    with Browser(find_chromium(), speedscope.SOFTWARE_WEBGL) as browser:
         runs = [[load(browser, url) for url in urls] for _ in range(RUNS)]
     for kind, name in enumerate(("time until drawn", "main thread's CPU")):
         ours, theirs = (median(run[side][kind] for run in runs) for side in range(len(urls)))

@@ -62,7 +62,6 @@ void wisp_loaded_runs_free(struct wisp_loaded_runs *loaded)
             wisp_selection_free(&loaded->inputs[i].selection);
             wisp_profile_free(&loaded->inputs[i].profile);
         }
-        free(loaded->paths.items[i]);
     }
     free(loaded->inputs);
     wisp_recording_list_free(&loaded->paths);

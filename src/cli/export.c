@@ -30,10 +30,15 @@ static const struct {
     char text[15];
     uint8_t format;
 } extensions[] = {
-    {"collapsed", WISP_EXPORT_FOLDED},     {"htm", WISP_EXPORT_HTML},
-    {"pb.gz", WISP_EXPORT_PPROF},          {"pprof.gz", WISP_EXPORT_PPROF},
-    {"json", WISP_EXPORT_SPEEDSCOPE},      {"perf", WISP_EXPORT_PERF_SCRIPT},
-    {"perf.txt", WISP_EXPORT_PERF_SCRIPT}, {"linux-perf.txt", WISP_EXPORT_PERF_SCRIPT},
+    {"collapsed", WISP_EXPORT_FOLDED},
+    {"htm", WISP_EXPORT_HTML},
+    {"pb.gz", WISP_EXPORT_PPROF},
+    {"pprof.gz", WISP_EXPORT_PPROF},
+    {"pb", WISP_EXPORT_PPROF},
+    {"json", WISP_EXPORT_SPEEDSCOPE},
+    {"perf", WISP_EXPORT_PERF_SCRIPT},
+    {"perf.txt", WISP_EXPORT_PERF_SCRIPT},
+    {"linux-perf.txt", WISP_EXPORT_PERF_SCRIPT},
 };
 
 static const struct wisp_option options[] = {

@@ -114,6 +114,7 @@ static bool load(struct report *report, struct wisp_error *error)
     struct wisp_input *input = &report->input;
     bool by_line = report->grouping == WISP_BY_LINE;
     bool needs_files = by_line || report->wants_files;
+    input->load.unites_builds = !report->wants_files;
     if (report->wants_files)
         report->grouping = WISP_BY_IMAGE;
     if (report->grouping == WISP_BY_FUNCTION)

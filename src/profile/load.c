@@ -1,4 +1,5 @@
 /* Sums each segment's samples under the segment's own ids, and translates the sums at its end, when joins are final. */
+#include "profile/builds.h"
 #include "profile/inlines.h"
 
 /* Amounts by source, the profile's thread, CPU, stack and one more number. */
@@ -370,7 +371,8 @@ static bool complete(struct loader *loader)
     WISP_FOR_EACH (sum, &loader->of_profile.all)
         profile->cells.items[profile->cells.count++] = (struct wisp_cell){
             sum->source, sum->thread, sum->cpu, sum->stack, sum->extra, sum->amount, sum->squared_weights};
-    return true;
+    bool has_builds_to_unite = loader->options->unites_builds && wisp_profile_is_merged(profile);
+    return !has_builds_to_unite || wisp_unite_builds(profile) || wisp_fail_memory(loader->error);
 }
 
 bool wisp_profile_load(struct wisp_profile *profile, int fd, const char *name, const struct wisp_load_options *options,

@@ -114,6 +114,7 @@ struct wisp_profile {
     uint64_t duration;
     uint64_t lost, throttled;
     uint64_t samples_out_of_range;
+    bool has_united_builds; /* an image then stands for all builds at its path */
     struct wisp_interner strings;
 };
 
@@ -124,6 +125,7 @@ struct wisp_load_options {
     bool no_inline;     /* inlined code counts for the function that holds it, at the line of the call */
     bool no_debug_info; /* saves the time, for a view that shows neither lines nor inlined calls */
     bool keeps_moments;
+    bool unites_builds; /* of a merged recording, as profile/builds.h says */
 };
 
 /* Reads a .wisp recording into a zeroed profile. Free it even after a failure. */

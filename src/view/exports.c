@@ -8,6 +8,7 @@ bool wisp_prepare_export(enum wisp_export_format format, const char *name, const
         return wisp_fail(error, "%s is not for a terminal; redirect it, or name a file with -o", name);
     load->keeps_moments = format == WISP_EXPORT_SPEEDSCOPE || format == WISP_EXPORT_PERF_SCRIPT;
     load->no_inline = load->no_inline || format == WISP_EXPORT_GMON;
+    load->unites_builds = format == WISP_EXPORT_SPEEDSCOPE || format == WISP_EXPORT_CALLGRIND;
     return true;
 }
 

@@ -30,7 +30,7 @@ static void write_item(struct wisp_json *json, const struct wisp_profile *profil
         write_line(json, profile, &profile->lines.items[item]);
     } else if (grouping == WISP_BY_IMAGE) {
         write_image(json, profile, item);
-        if (wisp_lines_are_supported())
+        if (wisp_lines_are_supported() && !profile->has_united_builds)
             wisp_write_json_files(json, &profile->images.items[item].files);
     } else if (grouping == WISP_BY_CPU && item == WISP_UNKNOWN_CPU_NUMBER) {
         wisp_json_string(json, "cpu", NULL);

@@ -89,8 +89,10 @@ def test_with_no_unwinder_the_kernel_walks_the_stacks(tmp_path, program, perf_ev
 
 
 @needs_x86_64
-@pytest.mark.parametrize("command", ["view", "export --format html", "export --format svg"])
-def test_flame_graphs_are_left_to_the_workstation(tmp_path, command):
+@pytest.mark.parametrize(
+    "command", ["view", "merge", *(f"export --format {name}" for name in ("html", "svg", "pprof"))]
+)
+def test_flame_graphs_exports_and_merges_are_left_to_the_workstation(tmp_path, command):
     lean = Wisprof(tmp_path, program=host.lean_build("x86_64"))
     assert f"on the workstation, run: wisprof {command} " in lean.run(*command.split(), "-o", "out", status=1).stderr
     assert list(tmp_path.iterdir()) == [] and b"<!DOCTYPE" not in lean.program.read_bytes()

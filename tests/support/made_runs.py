@@ -10,13 +10,13 @@ MILLISECOND = 1_000_000
 STACK_THREAD_WEIGHT_SOURCE_COUNT_TIMELESS = 0x61B
 
 
-def write(path, samples, image="app", build=None, event="cpu-clock", target="./app", exit="0", lost=0):
+def write(path, samples, image="app", build=None, event="cpu-clock", target="./app", exit="0", lost=0, host=""):
     """`samples` maps a function to a count, or to (count, weight of each). A number for a name is an address.
 
     Each file is of a build of its own, unless `build` names one.
     """
     build = build or str(path).encode()
-    properties = {"target": target, **({} if exit is None else {"exit": exit})}
+    properties = {"target": target, "host": host, **({} if exit is None else {"exit": exit})}
     payload = (
         _fields(wisp.EVENT, 1, _fields(_fields(event, int("clock" in event))))
         + _fields(wisp.SOURCE, 1, _fields(_fields(1, "clock", event, 0, 0, 999)))
