@@ -14,6 +14,7 @@ LAB_PACKAGES=(qemu-system-arm qemu-user device-tree-compiler cpio debian-archive
     libc6-dev-{arm64,armhf,armel}-cross)
 BENCH_PACKAGES=(python3 g++ nodejs:node linux-perf:perf llvm:llvm-symbolizer googletest g++-arm-linux-gnueabihf)
 SPEEDSCOPE=speedscope@1.25.0
+DOWNLOADS=${WISPROF_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/wisprof-dev}
 
 # Ubuntu has a perf for each kernel, and 22.04 has the sanitizers' libraries inside clang.
 # shellcheck source=/dev/null
@@ -60,9 +61,19 @@ install_packages() {
 
 # No distribution has speedscope. Without it, its tests are skipped. tests/support/speedscope.py looks here.
 need_speedscope() {
-    local folder=${WISPROF_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/wisprof-dev}/$SPEEDSCOPE
+    local folder=$DOWNLOADS/$SPEEDSCOPE
     [[ ! -e $folder/node_modules/speedscope/dist/release/index.html ]] && command -v npm >/dev/null || return 0
     echo "dev: fetching $SPEEDSCOPE" >&2
     npm install --ignore-scripts --no-audit --no-fund --fetch-retries 1 --prefix "$folder" "$SPEEDSCOPE" >/dev/null ||
         echo "dev: going on without speedscope" >&2
+}
+
+# Debian has no samply. Without it, one row of the benchmarks is left out.
+need_samply() {
+    local folder=$DOWNLOADS/samply
+    PATH=$PATH:$folder/bin
+    ! command -v samply >/dev/null && command -v micromamba >/dev/null || return 0
+    echo "dev: fetching samply" >&2
+    micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge samply >&2 ||
+        echo "dev: going on without samply" >&2
 }

@@ -1,6 +1,6 @@
 """reading perf's DWARF recording of g++, against `perf report` and `samply import`
 
-samply is not in Debian. Its row is left out unless it is on PATH.
+samply is not in Debian. Its row is left out unless it is on PATH, where ./dev puts it if it can.
 """
 
 import shutil
