@@ -39,8 +39,9 @@ static void finish(void)
 /* As found in /proc, so that no file is opened. */
 static void map(uint32_t pid, uint64_t page, uint64_t pages, uint64_t inode, uint64_t offset)
 {
-    struct wisp_raw_event event = {WISP_RAW_MAP, .pid = pid, .tid = pid,
-                                   .map = {page * PAGE, pages * PAGE, offset, "/none/lib.so", {1, 1, inode}, true}};
+    struct wisp_raw_event event = {
+        WISP_RAW_MAP, .pid = pid, .tid = pid,
+        .map = {page * PAGE, pages * PAGE, offset, "/none/lib.so", {1, 1, inode}, .preexisting = true}};
     assert_non_null(wisp_processes_map(&processes, &event, 1, 0));
 }
 
