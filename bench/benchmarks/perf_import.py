@@ -6,6 +6,7 @@ samply is not in Debian. Its row is left out unless it is on PATH, where ./dev p
 import shutil
 import sys
 from collections.abc import Iterator
+from operator import attrgetter
 
 from bench.benchmarks.whole_stacks import is_whole
 from bench.measure import Command, Cost, cost, output
@@ -20,7 +21,7 @@ MEGABYTE = 1e6
 def least_costs(*commands: Command) -> list[Cost]:
     """The commands take turns, so that a change in the machine's load meets them all."""
     turns = [[cost(command) for command in commands] for _ in range(RUNS)]
-    return [min(costs, key=lambda one: one.cpu_seconds) for costs in zip(*turns)]
+    return [min(costs, key=attrgetter("cpu_seconds")) for costs in zip(*turns)]
 
 
 def percent_whole(profiler: Profiler) -> float:
