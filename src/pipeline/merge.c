@@ -187,7 +187,7 @@ static bool add_input(struct merger *merger, const struct wisp_merge_input *inpu
     merger->device[0] = '\0';
     if (!wisp_open_input_using(&opened, input->path, merge->symbol_paths, error))
         return refuse_input(merger, error);
-    WISP_SCOPED_FD fd = opened.fd;
+    WISP_SCOPED_FD fd __attribute__((unused)) = opened.fd;
     merger->revision = wisp_revision_new(merge->symbol_paths, opened.path, error);
     if (!merger->revision)
         return false;
