@@ -42,6 +42,12 @@ target_link_libraries(wisprof_core PUBLIC Threads::Threads m ${WISPROF_LIBRARIES
 add_executable(wisprof src/cli/main.c)
 target_link_libraries(wisprof PRIVATE wisprof_core)
 install(TARGETS wisprof)
+# What `./dev cross` has made, for --ssh and --adb. remote/lean_build.c looks for it beside the program's folder.
+install(CODE "
+    if(EXISTS \"${PROJECT_BINARY_DIR}/target\")
+        file(INSTALL \"${PROJECT_BINARY_DIR}/target/\" USE_SOURCE_PERMISSIONS
+            DESTINATION \"\${CMAKE_INSTALL_PREFIX}/lib/wisprof\")
+    endif()")
 
 include(cmake/Library.cmake)
 include(cmake/OProfile.cmake)

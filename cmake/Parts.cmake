@@ -64,3 +64,12 @@ wisprof_full_only(cli/view)
 wisprof_full_only(view/exports)
 wisprof_full_only(view/html)
 wisprof_full_only(view/svg)
+
+# A lean build is only ever the far end of a remote run.
+wisprof_full_only(cli/remote_run)
+if(WISPROF_LEAN)
+    set(unused cli/remote_names cli/top_remote remote/deploy remote/deploy_adb remote/deploy_ssh remote/lean_build
+        remote/link remote/pull remote/remote)
+    list(TRANSFORM unused REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.c")
+    list(APPEND WISPROF_UNUSED_SOURCES ${unused})
+endif()

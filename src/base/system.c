@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #define THREAD_STACK_SIZE (512 * WISP_KIB)
 
@@ -102,6 +103,20 @@ void wisp_allow_many_files(void)
 }
 
 /* Android has no /tmp, and a board's may be missing or read-only. */
+int wisp_reopen_own_pipe(const char *path)
+{
+    static const char folder[] = "/dev/fd/";
+    if (strncmp(path, folder, strlen(folder)) != 0)
+        return -1;
+    char *end = NULL;
+    long fd = strtol(path + strlen(folder), &end, 10);
+    struct stat status;
+    bool is_pipe = !*end && fd > 0 && fd <= INT_MAX && fstat((int)fd, &status) == 0 && S_ISFIFO(status.st_mode);
+    return is_pipe && (fcntl((int)fd, F_GETFL) & (O_WRONLY | O_NONBLOCK)) == O_WRONLY
+               ? fcntl((int)fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+               : -1;
+}
+
 int wisp_open_scratch_file(const char *beside)
 {
     const char *folders[] = {getenv("TMPDIR"), "/tmp", "/data/local/tmp", "/dev/shm", beside};

@@ -45,6 +45,9 @@ long wisp_read_number(const char *path, long otherwise);
 /* A temporary file with no name, or -1 with errno. The folder `beside`, which may be NULL, is the last resort. */
 int wisp_open_scratch_file(const char *beside);
 
+/* If `path` is /dev/fd/N and N is a pipe to write to: a duplicate, which needs no /dev and no /proc. Else -1. */
+int wisp_reopen_own_pipe(const char *path);
+
 /* Raises the limit on open files as far as this process may. */
 void wisp_allow_many_files(void);
 

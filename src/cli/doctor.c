@@ -3,8 +3,7 @@
 
 #include <signal.h>
 
-#include "cli/commands.h"
-#include "cli/options.h"
+#include "cli/remote_call.h"
 
 enum {
     JSON = WISP_FIRST_LONG_OPTION
@@ -17,11 +16,11 @@ static const struct wisp_option options[] = {
 
 static const struct wisp_syntax syntax = {
     .command = "doctor",
-    .usage = "[--json]",
+    .usage = "[OPTIONS]",
     .description = "Tries this machine's means to sample, on each CPU, and changes no setting.\n"
                    "Ends with the source that record will use, and the fix for whatever is wrong.",
     .examples = "  wisprof doctor\n  sudo wisprof doctor --json\n",
-    .tables = {options},
+    .tables = {options, wisp_remote_options},
 };
 
 static bool take(void *context, const struct wisp_argument *argument, struct wisp_error *error)
@@ -33,6 +32,9 @@ static bool take(void *context, const struct wisp_argument *argument, struct wis
 
 int wisp_doctor_command(char *const *arguments)
 {
+    int status = 0;
+    if (wisp_divert_remote_call(WISP_REMOTE_DOCTOR, &syntax, arguments, &status))
+        return status;
     bool wants_json = false;
     enum wisp_parse_result parsed = wisp_parse_arguments(&syntax, arguments, take, &wants_json);
     if (parsed != WISP_PARSED)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "oprofile/commands.h"
+#include "remote/agent.h"
 
 static const struct {
     const char *name;
@@ -83,6 +84,8 @@ int main(int count, char **arguments)
     const char *name = arguments[1];
     if (strcmp(name, "help") == 0 && count > 2)
         return run_command(2, (char *[]){arguments[2], (char[]){"--help"}, NULL});
+    if (strcmp(name, "agent") == 0) /* the far end of --ssh and --adb */
+        return wisp_serve_as_agent(run_command);
     if (strcmp(name, "--version") == 0)
         puts("wisprof " WISPROF_VERSION);
     else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)

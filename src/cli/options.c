@@ -36,13 +36,18 @@ static const struct wisp_option *next_option(const struct wisp_syntax *syntax, s
     return *table < WISP_MAX_OPTION_TABLES && syntax->tables[*table] ? syntax->tables[(*table)++] : help_options;
 }
 
+static bool needs_value(const struct wisp_option *option)
+{
+    return option->value && option->value[0] != '[';
+}
+
 static void print_help(const struct wisp_syntax *syntax)
 {
     printf("usage: wisprof %s %s\n\n%s\n\noptions:\n", syntax->command, syntax->usage, syntax->description);
     size_t table = 0;
     for (const struct wisp_option *option = NULL; (option = next_option(syntax, &table, option));) {
         int used = option->id < WISP_FIRST_LONG_OPTION ? printf("  -%c, ", option->id) : printf("      ");
-        used += printf("--%s %s", option->name, option->value ? option->value : "");
+        used += printf("--%s%s%s", option->name, needs_value(option) ? " " : "", option->value ? option->value : "");
         printf("%*s%s\n", WISP_MAX(HELP_COLUMN - used, 1), "", option->help);
     }
     printf("\nexamples:\n%s", syntax->examples);
@@ -73,9 +78,9 @@ static const struct wisp_option *find_option(const struct wisp_syntax *syntax, c
 static bool take_option(struct parser *parser, const struct wisp_option *option, const char *attached)
 {
     struct wisp_argument argument = {.id = option->id, .value = attached, .option = option};
-    if (option->value && !attached && (!*parser->next || strcmp(*parser->next, "--") == 0))
+    if (needs_value(option) && !attached && (!*parser->next || strcmp(*parser->next, "--") == 0))
         return wisp_fail(&parser->error, "%s needs a value: %s %s", parser->next[-1], parser->next[-1], option->value);
-    if (option->value && !attached)
+    if (needs_value(option) && !attached)
         argument.value = *parser->next++;
     if (!option->value && attached)
         return wisp_fail(&parser->error, "--%s takes no value", option->name);

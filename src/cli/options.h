@@ -9,7 +9,7 @@
 struct wisp_option {
     int id;            /* its letter, or a number from WISP_FIRST_LONG_OPTION up */
     const char *name;  /* without the dashes; NULL ends a table */
-    const char *value; /* what to call its value; NULL if it takes none */
+    const char *value; /* what to call its value; NULL if it takes none. "[=NAME]" may be left out */
     const char *help;
 };
 

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/record_options.h"
 #include "cli/record_summary.h"
+#include "cli/remote_call.h"
 #include "recording/output.h"
 #include "target/supervise.h"
 
@@ -105,6 +106,9 @@ static int begin(struct run *run, struct wisp_error *error)
 
 int wisp_record_command(char *const *arguments)
 {
+    int status = 0;
+    if (wisp_divert_remote_call(WISP_REMOTE_RECORD, &wisp_record_syntax, arguments, &status))
+        return status;
     struct run run = {.output.fd = -1, .command = {.release_fd = -1, .failure_fd = -1}};
     enum wisp_parse_result parsed = wisp_parse_record_options(arguments, &run.options);
     if (parsed != WISP_PARSED)

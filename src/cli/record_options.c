@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/remote_call.h"
 #include "cli/target_options.h"
 
 /*
@@ -42,7 +43,7 @@ static const struct wisp_option record_options[] = {
     {0},
 };
 
-static const struct wisp_syntax syntax = {
+const struct wisp_syntax wisp_record_syntax = {
     .command = "record",
     .usage = "[OPTIONS] (-- COMMAND... | -p PID | -a)",
     .description = "Samples whole call stacks into " WISP_DEFAULT_RECORDING
@@ -52,8 +53,9 @@ static const struct wisp_syntax syntax = {
                    "kernel only.",
     .examples = "  wisprof record -- python3 script.py\n"
                 "  wisprof record -p 1234 -d 10\n"
+                "  wisprof record --ssh root@board -- ./app\n"
                 "  sudo wisprof record -a -d 5 -o system.wisp\n",
-    .tables = {record_options},
+    .tables = {record_options, wisp_remote_options},
     .ends_with_command = true,
 };
 
@@ -171,7 +173,7 @@ enum wisp_parse_result wisp_parse_record_options(char *const *arguments, struct 
 {
     *options = (struct wisp_record_options){.request.sync_interval = WISP_NS_PER_SECOND,
                                             .output_path = WISP_DEFAULT_RECORDING};
-    enum wisp_parse_result result = wisp_parse_arguments(&syntax, arguments, take, options);
+    enum wisp_parse_result result = wisp_parse_arguments(&wisp_record_syntax, arguments, take, options);
     struct wisp_error error;
     if (result != WISP_PARSED || complete(options, &error))
         return result;

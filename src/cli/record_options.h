@@ -13,6 +13,8 @@ struct wisp_record_options {
     char target_text[WISP_KIB];
 };
 
+extern const struct wisp_syntax wisp_record_syntax;
+
 /* Prints the help or an error itself. */
 enum wisp_parse_result wisp_parse_record_options(char *const *arguments, struct wisp_record_options *options);
 

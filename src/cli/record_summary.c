@@ -57,6 +57,15 @@ void wisp_show_progress(struct wisp_progress_line *line, uint64_t elapsed, const
     draw(line, text);
 }
 
+void wisp_show_transfer(struct wisp_progress_line *line, uint64_t elapsed, uint64_t bytes)
+{
+    char text[LINE_SIZE];
+    snprintf(text, sizeof(text), "wisprof: %.1f s, %.26s received", wisp_seconds(elapsed),
+             wisp_format_size(bytes).text);
+    if (may_draw())
+        draw(line, text);
+}
+
 void wisp_clear_progress(struct wisp_progress_line *line)
 {
     if (line->length > 0 && may_draw())
@@ -110,8 +119,12 @@ void wisp_print_summary(const struct wisp_live_result *result, const char *path)
     for (size_t source = 1; source <= result->sampling.event_count; source++)
         print_event(result, source);
     print_quality(result);
-    if (!path || result->tally.samples == 0)
-        return;
+    if (path && result->tally.samples > 0)
+        wisp_print_next_step(path);
+}
+
+void wisp_print_next_step(const char *path)
+{
     fputs("  next: wisprof report", stderr);
     if (strcmp(path, WISP_DEFAULT_RECORDING) != 0)
         print_quoted(path);

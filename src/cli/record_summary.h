@@ -12,7 +12,11 @@ struct wisp_progress_line {
 /* Draws nothing unless standard error is a terminal on which wisprof is in the foreground. */
 void wisp_show_progress(struct wisp_progress_line *line, uint64_t elapsed, const struct wisp_tally *tally,
                         bool has_stacks);
+/* The same for a remote run. */
+void wisp_show_transfer(struct wisp_progress_line *line, uint64_t elapsed, uint64_t bytes);
 void wisp_clear_progress(struct wisp_progress_line *line);
 
 /* `path` is NULL if the recording went to no file that a report could read. */
 void wisp_print_summary(const struct wisp_live_result *result, const char *path);
+/* Its last line: the command that shows the recording. */
+void wisp_print_next_step(const char *path);

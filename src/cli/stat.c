@@ -1,9 +1,12 @@
 /* `stat`: counts events on a target, once or several times. */
-#include "cli/commands.h"
+#include "cli/remote_call.h"
 #include "cli/stat_options.h"
 
 int wisp_stat_command(char *const *arguments)
 {
+    int status = 0;
+    if (wisp_divert_remote_call(WISP_REMOTE_STAT, &wisp_stat_syntax, arguments, &status))
+        return status;
     WISP_SCOPED_MEMORY struct wisp_stat_options *options = calloc(1, sizeof(*options));
     if (!options)
         return WISP_EXIT_OWN_FAILURE;

@@ -1,6 +1,7 @@
 #include "cli/stat_options.h"
 
 #include "base/text.h"
+#include "cli/remote_call.h"
 #include "cli/target_options.h"
 #include "pmu/count_findings.h"
 
@@ -31,7 +32,7 @@ static const struct wisp_option stat_options[] = {
     {0},
 };
 
-static const struct wisp_syntax syntax = {
+const struct wisp_syntax wisp_stat_syntax = {
     .command = "stat",
     .usage = "[OPTIONS] (-- COMMAND... | -p PID | -a)",
     .description = "Counts events, and shows them on standard error. Each has a count or a reason.\n"
@@ -40,7 +41,7 @@ static const struct wisp_syntax syntax = {
     .examples = "  wisprof stat -- python3 script.py\n"
                 "  wisprof stat -r 10 -e cycles,cache-references,cache-misses -- ./program\n"
                 "  sudo wisprof stat -a --per-cpu -I 1 -d 10\n",
-    .tables = {stat_options},
+    .tables = {stat_options, wisp_remote_options},
     .ends_with_command = true,
 };
 
@@ -135,7 +136,7 @@ enum wisp_parse_result wisp_parse_stat_options(char *const *arguments, struct wi
 {
     options->format = &wisp_stat_text;
     options->runs = 1;
-    enum wisp_parse_result result = wisp_parse_arguments(&syntax, arguments, take, options);
+    enum wisp_parse_result result = wisp_parse_arguments(&wisp_stat_syntax, arguments, take, options);
     struct wisp_error error;
     if (result != WISP_PARSED || complete(options, &error))
         return result;

@@ -1,12 +1,7 @@
 /* `top`: records into a pipe, and shows what comes out of it. */
-#include <fcntl.h>
-
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/top_options.h"
-#include "pipeline/top_feed.h"
+#include "cli/top_engine.h"
 #include "recording/output.h"
-#include "target/supervise.h"
 #include "view/terminal.h"
 
 enum {
@@ -15,15 +10,11 @@ enum {
 };
 
 struct top {
-    struct wisp_top_options options;
-    struct wisp_command command;
-    struct wisp_supervisor supervisor;
-    struct wisp_live *live;
-    struct wisp_live_result result;
+    struct wisp_top_run run;
+    const struct wisp_top_engine *engine;
+    void *state; /* the engine's */
     struct wisp_output output;
-    struct wisp_top_feed feed;
     struct wisp_terminal terminal;
-    struct wisp_top_view view;
     bool is_over;
 };
 
@@ -35,18 +26,18 @@ static size_t rows_of_screen(const struct top *top)
 /* It is laid out in memory first, so that a slow line holds up no other thread. */
 static void show(struct top *top, bool ends_interval)
 {
-    struct wisp_top_view *view = &top->view;
+    struct wisp_top_view *view = &top->run.view;
     WISP_SCOPED_MEMORY char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
     if (!out)
         return;
-    pthread_mutex_lock(&top->feed.lock);
-    wisp_top_print(out, view, &top->feed.tally, view->is_screen ? top->terminal.columns : SNAPSHOT_WIDTH,
-                   view->is_screen ? rows_of_screen(top) : (size_t)top->options.row_limit);
+    pthread_mutex_lock(&top->run.feed.lock);
+    wisp_top_print(out, view, &top->run.feed.tally, view->is_screen ? top->terminal.columns : SNAPSHOT_WIDTH,
+                   view->is_screen ? rows_of_screen(top) : (size_t)top->run.options.row_limit);
     if (ends_interval)
-        wisp_top_next_interval(&top->feed.tally);
-    pthread_mutex_unlock(&top->feed.lock);
+        wisp_top_next_interval(&top->run.feed.tally);
+    pthread_mutex_unlock(&top->run.feed.lock);
     if (fclose(out) != 0)
         return;
     if (view->is_screen)
@@ -57,22 +48,23 @@ static void show(struct top *top, bool ends_interval)
 
 static void save(struct top *top)
 {
-    struct wisp_top_view *view = &top->view;
-    const struct wisp_history *history = &top->feed.history;
+    struct wisp_top_view *view = &top->run.view;
+    const struct wisp_history *history = &top->run.feed.history;
     struct wisp_output output;
     struct wisp_error error;
     if (top->output.path) {
         snprintf(view->notice, sizeof(view->notice), "all of the run goes to %s", top->output.path);
         return;
     }
-    wisp_live_flush(top->live);
+    if (top->engine->flush)
+        top->engine->flush(top->state);
     if (wisp_output_open(&output, WISP_DEFAULT_RECORDING, &error)) {
-        pthread_mutex_lock(&top->feed.lock);
+        pthread_mutex_lock(&top->run.feed.lock);
         bool is_written = wisp_history_save(history, output.fd);
         const char *part = history->lacks_end     ? "an earlier part of "
                            : history->lacks_start ? "the latest part of "
                                                   : "";
-        pthread_mutex_unlock(&top->feed.lock);
+        pthread_mutex_unlock(&top->run.feed.lock);
         if (is_written && (fdatasync(output.fd) == 0 || errno == EINVAL) && close(wisp_take_fd(&output.fd)) == 0) {
             snprintf(view->notice, sizeof(view->notice), "saved %sthe run to " WISP_DEFAULT_RECORDING, part);
             return;
@@ -85,9 +77,9 @@ static void save(struct top *top)
 
 static void press(struct top *top, int key)
 {
-    pthread_mutex_lock(&top->feed.lock);
-    bool is_used = wisp_top_press(&top->view, &top->feed.tally, key, rows_of_screen(top));
-    pthread_mutex_unlock(&top->feed.lock);
+    pthread_mutex_lock(&top->run.feed.lock);
+    bool is_used = wisp_top_press(&top->run.view, &top->run.feed.tally, key, rows_of_screen(top));
+    pthread_mutex_unlock(&top->run.feed.lock);
     if (is_used)
         return;
     if (key == 'w')
@@ -112,7 +104,7 @@ static void mind_screen(struct top *top)
         wisp_terminal_give_back(&top->terminal);
     if (sigismember(&pending, SIGINT) || sigismember(&pending, SIGQUIT))
         top->is_over = true;
-    wisp_supervisor_wait(&top->supervisor, 0);
+    wisp_supervisor_wait(&top->run.supervisor, 0);
     bool takes_again = !top->terminal.is_taken || sigismember(&pending, SIGCONT);
     if (takes_again)
         wisp_terminal_take(&top->terminal);
@@ -122,120 +114,74 @@ static void mind_screen(struct top *top)
 
 static void watch(struct top *top)
 {
-    const struct wisp_top_options *options = &top->options;
+    const struct wisp_top_options *options = &top->run.options;
     uint64_t start = wisp_now();
     uint64_t next_refresh = start + options->interval;
     if (options->record.duration)
-        top->supervisor.deadline = start + options->record.duration;
-    for (uint64_t refreshes = 0;
-         !top->is_over && !wisp_supervisor_is_done(&top->supervisor) && !wisp_live_has_failed(top->live);) {
-        if (top->view.is_screen)
+        top->run.supervisor.deadline = start + options->record.duration;
+    for (uint64_t refreshes = 0; !top->is_over && !wisp_supervisor_is_done(&top->run.supervisor) &&
+                                 top->engine->follow(top->state, &top->run);) {
+        if (top->run.view.is_screen)
             mind_screen(top);
         else
-            wisp_supervisor_wait(&top->supervisor, TICK_MS * WISP_NS_PER_MS);
+            wisp_supervisor_wait(&top->run.supervisor, TICK_MS * WISP_NS_PER_MS);
         uint64_t now = wisp_now();
         if (now < next_refresh)
             continue;
         next_refresh += ((now - next_refresh) / options->interval + 1) * options->interval;
-        top->view.elapsed = now - start;
-        top->view.lost = wisp_live_tally(top->live).lost;
+        top->run.view.elapsed = now - start;
         show(top, true);
         top->is_over = top->is_over || ++refreshes == options->refreshes;
     }
+    top->run.view.elapsed = wisp_now() - start;
 }
 
-/* A command must neither read the keys nor write on the screen. What was sent elsewhere stays so. */
-static bool prepare_command(struct top *top, struct wisp_error *error)
+static void set_up_view(struct wisp_top_run *run)
 {
-    int kept[] = {-1, -1, -1};
-    WISP_SCOPED_FD nowhere = top->view.is_screen ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
-    for (int fd = STDIN_FILENO; nowhere >= 0 && fd <= STDERR_FILENO; fd++)
-        if (isatty(fd) && (kept[fd] = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) >= 0)
-            dup2(nowhere, fd);
-    bool is_prepared = wisp_command_prepare(&top->command, top->options.record.command, true, error);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (kept[fd] >= 0)
-            dup2(kept[fd], fd);
-        wisp_drop_fd(&kept[fd]);
-    }
-    return is_prepared;
-}
-
-static void describe(struct top *top)
-{
-    struct wisp_top_view *view = &top->view;
-    const struct wisp_sampling *sampling = wisp_live_sampling(top->live);
-    view->target = top->options.record.target_text;
-    view->event = sampling->events[0].name;
-    view->source = wisp_source_name(sampling, &sampling->events[0]);
-    view->finding = &top->feed.latest_finding;
-    view->interval = top->options.interval;
+    struct wisp_top_view *view = &run->view;
+    view->finding = &run->feed.latest_finding;
+    view->interval = run->options.interval;
     view->intervals = view->is_screen ? WISP_TOP_RECENT_INTERVALS : 1;
-    view->order = top->options.order;
-    wisp_copy_text(view->filter, sizeof(view->filter), top->options.filter);
-    wisp_top_set_focus(&top->feed.tally, top->options.callers_of);
+    view->order = run->options.order;
+    wisp_copy_text(view->filter, sizeof(view->filter), run->options.filter);
+    wisp_top_set_focus(&run->feed.tally, run->options.callers_of);
 }
 
 static bool begin(struct top *top, struct wisp_error *error)
 {
-    struct wisp_record_options *options = &top->options.record;
-    struct wisp_target *target = &options->request.sampling.target;
-    top->view.is_screen = !top->options.wants_plain && wisp_terminal_open(&top->terminal);
-    if (options->command && !prepare_command(top, error))
+    struct wisp_top_run *run = &top->run;
+    const char *path = run->options.record.output_path;
+    run->view.is_screen = !run->options.wants_plain && wisp_terminal_open(&top->terminal);
+    if (!top->engine->open(top->state, run, error) || (path && !wisp_output_open(&top->output, path, error)))
         return false;
-    if (target->kind == WISP_TARGET_COMMAND)
-        target->pid = (uint32_t)top->command.pid;
-    wisp_supervisor_init(&top->supervisor, target, options->command ? &top->command : NULL);
-
-    top->live = wisp_live_open(&options->request, error);
-    if (!top->live || (options->output_path && !wisp_output_open(&top->output, options->output_path, error)))
-        return false;
-    describe(top);
-    wisp_supervisor_hold_signals(&top->supervisor);
-    if (!wisp_top_feed_start(&top->feed, top->output.fd))
+    set_up_view(run);
+    wisp_supervisor_hold_signals(&run->supervisor);
+    if (!wisp_top_feed_start(&run->feed, top->output.fd))
         return wisp_fail_errno(error, "cannot start a thread");
-    return wisp_live_start(top->live, top->feed.input_fd, error) &&
-           (!options->command || wisp_command_release(&top->command, error));
+    return top->engine->start(top->state, run, error);
 }
 
-static void end_command(struct top *top)
+static void show_whole_run(struct top *top)
 {
-    if (top->command.pid) {
-        kill(top->command.pid, SIGTERM);
-        kill(top->command.pid, SIGCONT);
-        usleep(TICK_MS * WISP_NS_PER_MS / WISP_NS_PER_US);
-        if (!wisp_command_has_ended(&top->command))
-            fputs("wisprof: waiting for the command to end\n", stderr);
-        wisp_supervisor_finish(&top->supervisor);
-    } else if (top->command.exit_status) {
-        fprintf(stderr, "wisprof: the command ended with status %d\n", top->command.exit_status);
-    }
-}
-
-/* Completes the recording, and leaves a snapshot of the whole run. */
-static bool conclude(struct top *top, struct wisp_error *error)
-{
-    struct wisp_live_result *result = &top->result;
-    wisp_live_stop(top->live);
-    bool command_ended = top->options.record.command && wisp_command_has_ended(&top->command);
-    if (command_ended)
-        wisp_command_reap(&top->command);
-    wisp_live_finish(top->live, command_ended ? &top->command : NULL, result);
-    wisp_top_feed_stop(&top->feed);
-
-    struct wisp_top_view *view = &top->view;
+    struct wisp_top_view *view = &top->run.view;
     if (view->is_screen) /* callers were counted for a part of the run only */
-        wisp_top_set_focus(&top->feed.tally, NULL);
+        wisp_top_set_focus(&top->run.feed.tally, NULL);
     view->is_screen = false;
     view->intervals = 0;
-    view->elapsed = result->duration;
-    view->lost = result->tally.lost;
     show(top, false);
-    wisp_live_close(top->live);
-    wisp_findings_print(stderr, &result->findings);
-    end_command(top);
+}
 
-    int failure = top->feed.failure ? top->feed.failure : result->write_failure;
+static bool conclude(struct top *top, struct wisp_error *error)
+{
+    bool has_recording = top->engine->stop(top->state, &top->run);
+    if (has_recording)
+        show_whole_run(top);
+    else
+        wisp_output_discard(&top->output);
+    if (!top->engine->conclude(top->state, &top->run, error))
+        return false;
+
+    int failure = has_recording ? top->run.feed.failure : 0;
     if (!failure && top->output.fd >= 0 &&
         ((fdatasync(top->output.fd) != 0 && errno != EINVAL) || close(wisp_take_fd(&top->output.fd)) != 0))
         failure = errno;
@@ -244,28 +190,42 @@ static bool conclude(struct top *top, struct wisp_error *error)
     return !failure && (!ferror(stdout) || wisp_fail(error, "cannot write the result"));
 }
 
-int wisp_top_command(char *const *arguments)
+static bool run_to_end(struct top *top, struct wisp_error *error)
 {
-    struct top top = {.output.fd = -1, .terminal.keeper_fd = -1, .command = {.release_fd = -1, .failure_fd = -1}};
-    enum wisp_parse_result parsed = wisp_parse_top_options(arguments, &top.options);
+    bool has_begun = begin(top, error);
+    if (has_begun)
+        watch(top);
+    wisp_terminal_close(&top->terminal);
+    if (has_begun)
+        return conclude(top, error);
+    top->engine->cancel(top->state);
+    wisp_top_feed_stop(&top->run.feed);
+    wisp_output_discard(&top->output);
+    return false;
+}
+
+int wisp_run_top(char *const *arguments, const struct wisp_top_engine *engine, const struct wisp_remote_call *call)
+{
+    struct top top = {.run.call = call, .engine = engine, .output.fd = -1, .terminal.keeper_fd = -1};
+    enum wisp_parse_result parsed = wisp_parse_top_options(arguments, call != NULL, &top.run.options);
     if (parsed != WISP_PARSED)
         return parsed == WISP_HELP_SHOWN ? EXIT_SUCCESS : WISP_EXIT_WRONG_CALL;
 
     struct wisp_error error;
-    bool succeeded = begin(&top, &error);
-    if (succeeded)
-        watch(&top);
-    wisp_terminal_close(&top.terminal);
-    if (succeeded) {
-        succeeded = conclude(&top, &error);
-    } else {
-        wisp_live_close(top.live);
-        wisp_command_cancel(&top.command);
-        wisp_top_feed_stop(&top.feed);
-        wisp_output_discard(&top.output);
-    }
-    wisp_top_feed_free(&top.feed);
+    WISP_SCOPED_MEMORY void *state = calloc(1, engine->state_size);
+    top.state = state;
+    bool succeeded = state ? run_to_end(&top, &error) : wisp_fail_memory(&error);
+    bool had_samples = top.run.feed.tally.samples.of[WISP_TOP_WHOLE_RUN] > 0;
+    wisp_top_feed_free(&top.run.feed);
     if (!succeeded)
         return wisp_complain(&error, WISP_EXIT_FAILURE);
-    return top.result.tally.samples > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return had_samples ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int wisp_top_command(char *const *arguments)
+{
+    int status = 0;
+    if (wisp_divert_remote_call(WISP_REMOTE_TOP, &wisp_top_syntax, arguments, &status))
+        return status;
+    return wisp_run_top(arguments, &wisp_local_top_engine, NULL);
 }

@@ -1,5 +1,7 @@
 #include "cli/top_options.h"
 
+#include "cli/remote_call.h"
+
 /* The recorder hands over its samples a little more often than this. */
 #define SHORTEST_INTERVAL (500 * WISP_NS_PER_MS)
 
@@ -36,13 +38,13 @@ static const struct wisp_option top_options[] = {
     {0},
 };
 
-static const struct wisp_syntax syntax = {
+const struct wisp_syntax wisp_top_syntax = {
     .command = "top",
     .usage = "[OPTIONS] [-p PID | -a | -- COMMAND...]",
     .description = "Shows the hottest functions live. The last line of the screen lists the keys.",
     .examples = "  sudo wisprof top\n"
                 "  wisprof top -p 1234 -n 3 >top.txt\n",
-    .tables = {top_options},
+    .tables = {top_options, wisp_remote_options},
     .ends_with_command = true,
 };
 
@@ -70,6 +72,8 @@ static bool take(void *context, const struct wisp_argument *argument, struct wis
         options->wants_plain = true;
         return true;
     default:
+        if (options->is_remote && argument->id != 'o' && argument->id != 'd')
+            return true;
         return wisp_take_record_option(&options->record, argument, error);
     }
 }
@@ -88,10 +92,11 @@ static bool complete(struct wisp_record_options *record, struct wisp_error *erro
     return true;
 }
 
-enum wisp_parse_result wisp_parse_top_options(char *const *arguments, struct wisp_top_options *options)
+enum wisp_parse_result wisp_parse_top_options(char *const *arguments, bool is_remote, struct wisp_top_options *options)
 {
-    *options = (struct wisp_top_options){.filter = "", .interval = WISP_NS_PER_SECOND, .row_limit = DEFAULT_ROWS};
-    enum wisp_parse_result result = wisp_parse_arguments(&syntax, arguments, take, options);
+    *options = (struct wisp_top_options){
+        .is_remote = is_remote, .filter = "", .interval = WISP_NS_PER_SECOND, .row_limit = DEFAULT_ROWS};
+    enum wisp_parse_result result = wisp_parse_arguments(&wisp_top_syntax, arguments, take, options);
     struct wisp_error error;
     if (result != WISP_PARSED || complete(&options->record, &error))
         return result;

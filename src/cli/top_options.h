@@ -11,7 +11,10 @@ struct wisp_top_options {
     uint64_t interval, row_limit;
     uint64_t refreshes; /* 0: no limit */
     bool wants_plain;
+    bool is_remote; /* then `record` holds only the output path and the duration */
 };
 
+extern const struct wisp_syntax wisp_top_syntax;
+
 /* Prints the help or an error itself. */
-enum wisp_parse_result wisp_parse_top_options(char *const *arguments, struct wisp_top_options *options);
+enum wisp_parse_result wisp_parse_top_options(char *const *arguments, bool is_remote, struct wisp_top_options *options);

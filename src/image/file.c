@@ -59,7 +59,7 @@ bool wisp_file_read(struct wisp_file *file, uint64_t offset, void *bytes, size_t
         memcpy(bytes, file->memory + offset, size);
         return true;
     }
-    bool was_read = !file->changed && wisp_read_at(file->fd, offset, bytes, size);
+    bool was_read = !file->changed && wisp_read_at(file->fd, file->start + offset, bytes, size);
     return !wisp_file_has_changed(file) && was_read;
 }
 

@@ -14,6 +14,7 @@
 struct wisp_file {
     int fd;          /* -1 for a copy in memory */
     uint8_t *memory; /* owned */
+    uint64_t start;  /* in the descriptor's file, of which it may be a part */
     uint64_t size;
     struct stat opened;
     atomic_bool changed;

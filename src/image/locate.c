@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+#include "image/build_cache.h"
 #include "image/download.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -348,6 +349,14 @@ static void seek(struct search *search, const struct wisp_folder *folders, size_
     }
 }
 
+static void seek_in_cache(struct search *search)
+{
+    char path[PATH_MAX];
+    search->folder = &this_machine;
+    if (!wisp_elf_is_parsed(&search->located->binary) && wisp_build_cache_path(search->wanted->build, path))
+        consider(search, path, BY_CHANCE);
+}
+
 static void download(struct search *search, enum wisp_download_kind kind)
 {
     struct wisp_error error;
@@ -386,6 +395,7 @@ void wisp_locate(struct wisp_folder *folders, size_t folder_count, const struct 
     scan(&search, folders, folder_count, scan_for_build);
     if (!had_link)
         scan(&search, folders, folder_count, scan_for_link);
+    seek_in_cache(&search);
     seek_on_servers(&search);
 
     bool has_symbols = (offer_of(&located->binary) | offer_of(&located->debug)) & HAS_SYMBOLS;

@@ -3,6 +3,8 @@
 
 #include "image/elf.h"
 
+#define WISP_MINI_DEBUG_SECTION ".gnu_debugdata"
+
 /* Whether the binary has such a file, and this build may read it. */
 bool wisp_has_mini_debug(const struct wisp_elf *binary);
 /* Unpacks it into memory from malloc; close it, then free it. NULL if there is none, or without liblzma. */

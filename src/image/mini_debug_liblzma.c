@@ -4,7 +4,6 @@
 
 #include "base/shared_library.h"
 
-#define SECTION_NAME ".gnu_debugdata"
 #define MAX_UNPACKED_SIZE (512 * WISP_MIB)
 #define FIRST_GUESS_RATIO 16
 
@@ -33,12 +32,12 @@ static bool unpack(struct wisp_bytes packed, struct wisp_file *file)
 
 bool wisp_has_mini_debug(const struct wisp_elf *binary)
 {
-    return wisp_elf_section_named(binary, SECTION_NAME) != NULL;
+    return wisp_elf_section_named(binary, WISP_MINI_DEBUG_SECTION) != NULL;
 }
 
 struct wisp_elf *wisp_open_mini_debug(struct wisp_elf *binary)
 {
-    const struct wisp_elf_section *section = wisp_elf_section_named(binary, SECTION_NAME);
+    const struct wisp_elf_section *section = wisp_elf_section_named(binary, WISP_MINI_DEBUG_SECTION);
     size_t size = 0;
     WISP_SCOPED_MEMORY uint8_t *packed = section ? wisp_elf_load_section(binary, section, &size) : NULL;
     struct wisp_elf *mini = packed ? malloc(sizeof(*mini)) : NULL;

@@ -115,3 +115,27 @@ bool wisp_zip_open_elf(struct wisp_file *archive, const struct wisp_zip_member *
     wisp_elf_close(elf);
     return false;
 }
+
+void wisp_zip_narrow(struct wisp_file *archive, const struct wisp_zip_member *member)
+{
+    archive->start = member->offset;
+    archive->size = member->size;
+}
+
+bool wisp_zip_open_file(struct wisp_file *file, const char *path)
+{
+    const char *separator = strstr(path, WISP_APK_ENDING WISP_ZIP_SEPARATOR);
+    if (!separator)
+        return wisp_file_open(file, path);
+    separator += strlen(WISP_APK_ENDING);
+    WISP_SCOPED_MEMORY char *archive = strndup(path, (size_t)(separator - path));
+    struct wisp_zip_member member;
+    if (!archive || !wisp_file_open(file, archive))
+        return false;
+    if (!wisp_zip_member_named(file, separator + strlen(WISP_ZIP_SEPARATOR), &member)) {
+        wisp_file_close(file);
+        return false;
+    }
+    wisp_zip_narrow(file, &member);
+    return true;
+}

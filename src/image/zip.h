@@ -9,6 +9,7 @@
 #include "image/elf.h"
 
 #define WISP_ZIP_SEPARATOR "!/"
+#define WISP_APK_ENDING ".apk"
 
 struct wisp_zip_member {
     char name[PATH_MAX];
@@ -20,3 +21,7 @@ bool wisp_zip_member_named(struct wisp_file *archive, const char *name, struct w
 bool wisp_zip_member_at(struct wisp_file *archive, uint64_t offset, struct wisp_zip_member *member);
 /* Copies a member into memory and parses it. Leaves nothing to close on failure. */
 bool wisp_zip_open_elf(struct wisp_file *archive, const struct wisp_zip_member *member, struct wisp_elf *elf);
+/* Makes an archive that is open on a descriptor stand for that member alone. */
+void wisp_zip_narrow(struct wisp_file *archive, const struct wisp_zip_member *member);
+/* Opens a plain path, or that of a member. */
+bool wisp_zip_open_file(struct wisp_file *file, const char *path);

@@ -8,8 +8,6 @@
 #include "import/machine.h"
 #include "target/proc.h"
 
-#define ARCHIVE_ENDING ".apk"
-
 enum {
     MAX_FILES_TRIED = 64
 };
@@ -80,7 +78,7 @@ bool wisp_machine_find_in_archive(struct wisp_foreign_machine *machine, const st
     struct wisp_file archive = WISP_NO_FILE;
     struct wisp_zip_member member;
     bool is_certain = false;
-    if (!wisp_ends_with(map->path, ARCHIVE_ENDING))
+    if (!wisp_ends_with(map->path, WISP_APK_ENDING))
         return false;
     const struct wisp_listed_file *listed = wisp_catalog_get(&machine->catalog, map->path);
     bool is_member = listed && listed->type != WISP_LISTED_DEX &&
@@ -137,7 +135,7 @@ static void seek_in_archives(const struct wisp_places *places, const char *separ
         wisp_folder_list(&places->folders[i]);
         WISP_FOR_EACH (candidate, &places->folders[i].files) {
             struct wisp_file archive = WISP_NO_FILE;
-            bool is_found = wisp_ends_with(candidate->name, ARCHIVE_ENDING) &&
+            bool is_found = wisp_ends_with(candidate->name, WISP_APK_ENDING) &&
                             wisp_file_open(&archive, candidate->path) && open_member(&archive, separator, elf) &&
                             wisp_elf_is_of_build(elf, build);
             wisp_file_close(&archive);

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "base/text.h"
+
 #define SYNC_INTERVAL WISP_NS_PER_SECOND
 
 static void fail(struct wisp_top_feed *feed, int cause)
@@ -45,6 +47,12 @@ static void *relay(void *argument)
     return NULL;
 }
 
+static void count_losses(struct wisp_top_feed *feed, const struct wisp_segment *segment)
+{
+    while (feed->losses_seen < segment->losses.count)
+        feed->lost += segment->losses.items[feed->losses_seen++].lost;
+}
+
 static bool take_sample(void *context, const struct wisp_segment *segment, const struct wisp_sample *sample)
 {
     struct wisp_top_feed *feed = context;
@@ -52,6 +60,10 @@ static bool take_sample(void *context, const struct wisp_segment *segment, const
     pthread_mutex_lock(&feed->lock);
     if (findings->count > 0 && feed->tally.samples.of[WISP_TOP_LATEST] == 0)
         feed->latest_finding = findings->items[findings->count - 1];
+    const struct wisp_source_entry *source = &segment->sources.items[sample->source];
+    wisp_copy_text(feed->event, sizeof(feed->event), source->measured);
+    wisp_copy_text(feed->source, sizeof(feed->source), source->name);
+    count_losses(feed, segment);
     bool had_memory = wisp_top_count(&feed->tally, segment, sample);
     pthread_mutex_unlock(&feed->lock);
     return had_memory;
@@ -60,8 +72,9 @@ static bool take_sample(void *context, const struct wisp_segment *segment, const
 static bool end_segment(void *context, const struct wisp_segment *segment)
 {
     struct wisp_top_feed *feed = context;
-    (void)segment;
     pthread_mutex_lock(&feed->lock);
+    count_losses(feed, segment);
+    feed->losses_seen = 0;
     wisp_top_end_segment(&feed->tally);
     pthread_mutex_unlock(&feed->lock);
     return true;

@@ -12,11 +12,14 @@
 struct wisp_top_feed {
     int input_fd; /* for the recorder to write to */
 
-    pthread_mutex_t lock; /* of these four */
+    pthread_mutex_t lock; /* of this group */
     struct wisp_top_tally tally;
     struct wisp_history history;
     struct wisp_finding latest_finding;
-    int failure; /* an errno, or 0 */
+    char event[WISP_FINDING_NAME_SIZE], source[WISP_FINDING_NAME_SIZE]; /* of the latest sample */
+    uint64_t lost;
+    size_t losses_seen; /* in this segment */
+    int failure;        /* an errno, or 0 */
 
     int file_fd, relay_in, relay_out, reader_in;
     pthread_t threads[2];

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "image/locate.h"
+#include "image/zip.h"
 #include "recorder/memory_image.h"
 
 #define DELETED_SUFFIX " (deleted)"
@@ -137,26 +138,70 @@ static struct wisp_file_identity identity_of(const struct wisp_mapped_file *mapp
     return (struct wisp_file_identity){.major = NAMED_MAJOR, .minor = is_high_builtin, .inode = name};
 }
 
-struct wisp_live_image *wisp_images_get(struct wisp_images *images, const struct wisp_mapped_file *mapped, bool lazily)
+/* The image that is listed for `identity` if it is still good, else a new one, named `path`. */
+static struct wisp_live_image *share(struct wisp_images *images, const struct wisp_mapped_file *mapped,
+                                     struct wisp_file_identity identity, const char *path)
 {
-    struct wisp_file_identity identity = identity_of(mapped);
     struct wisp_live_image *image = find(images, &identity);
     if (image && is_still_good(image, mapped)) {
         if (image->references++ == 0)
             take_from_idle(images, image);
-    } else {
-        if (image && image->references == 0)
-            retire(images, image);
-        else if (image)
-            unlist(images, image);
-        image = wisp_image_new(mapped->path[0] == '[' ? WISP_IMAGE_BUILTIN : WISP_IMAGE_FILE, mapped->path, 0);
-        if (!image)
-            return NULL;
+        return image;
+    }
+    if (image && image->references == 0)
+        retire(images, image);
+    else if (image)
+        unlist(images, image);
+    image = wisp_image_new(path[0] == '[' ? WISP_IMAGE_BUILTIN : WISP_IMAGE_FILE, path, 0);
+    if (image) {
         image->identity = identity;
         list(images, image);
     }
+    return image;
+}
+
+static bool find_library(struct wisp_file *archive, uint64_t offset, struct wisp_zip_member *member)
+{
+    char magic[SELFMAG];
+    return wisp_zip_member_at(archive, offset, member) &&
+           wisp_file_read(archive, member->offset, magic, sizeof(magic)) && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+/* Android maps libraries straight from an APK. NULL if this is no such mapping. */
+static struct wisp_live_image *get_from_archive(struct wisp_images *images, const struct wisp_mapped_file *mapped,
+                                                uint64_t *offset)
+{
+    struct wisp_file archive = WISP_NO_FILE;
+    struct wisp_zip_member member;
+    struct wisp_live_image *image = NULL;
+    char path[PATH_MAX];
+    if (wisp_open_mapped_file(mapped, &archive) == WISP_MAPPED_OPEN && find_library(&archive, *offset, &member) &&
+        snprintf(path, sizeof(path), "%s" WISP_ZIP_SEPARATOR "%s", mapped->path, member.name) < PATH_MAX) {
+        struct wisp_file_identity identity = identity_of(mapped);
+        identity.inode ^= (member.offset + 1) << 32; /* such offsets have 32 bits */
+        image = share(images, mapped, identity, path);
+    }
+    if (image)
+        *offset -= member.offset;
+    if (image && !image->sought) {
+        wisp_zip_narrow(&archive, &member);
+        image->elf.file = archive;
+        image->sought = true;
+    } else {
+        wisp_file_close(&archive);
+    }
+    return image;
+}
+
+struct wisp_live_image *wisp_images_get(struct wisp_images *images, const struct wisp_mapped_file *mapped, bool lazily,
+                                        uint64_t *offset)
+{
+    struct wisp_live_image *image =
+        wisp_ends_with(mapped->path, WISP_APK_ENDING) ? get_from_archive(images, mapped, offset) : NULL;
+    if (!image)
+        image = share(images, mapped, identity_of(mapped), mapped->path);
     /* A file that was just mapped may be gone in a moment, and its process with it. */
-    if (!lazily)
+    if (image && !lazily)
         seek_file(image, mapped);
     return image;
 }

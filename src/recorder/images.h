@@ -45,8 +45,12 @@ struct wisp_images {
     WISP_VECTOR(struct wisp_live_image *) idle; /* mapped nowhere, but likely to be again; oldest first */
 };
 
-/* Each returns a new reference, or NULL when out of memory. `mapped->path` is as the kernel gives it. */
-struct wisp_live_image *wisp_images_get(struct wisp_images *images, const struct wisp_mapped_file *mapped, bool lazily);
+/*
+ * Each returns a new reference, or NULL when out of memory. `mapped->path` is as the kernel gives it.
+ * `offset` is that of the mapping in its file, and becomes that in the image, which may be a part of the file.
+ */
+struct wisp_live_image *wisp_images_get(struct wisp_images *images, const struct wisp_mapped_file *mapped, bool lazily,
+                                        uint64_t *offset);
 struct wisp_live_image *wisp_image_new(enum wisp_image_kind kind, const char *path, uint32_t pid);
 void wisp_images_release(struct wisp_images *images, struct wisp_live_image *image);
 /* Retires the idle ones. All others must have been released. */

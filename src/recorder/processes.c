@@ -323,7 +323,7 @@ struct wisp_thread *wisp_processes_map(struct wisp_processes *processes, const s
     else if (is_anonymous)
         mapping.image = anonymous_image(process);
     else
-        mapping.image = wisp_images_get(processes->images, &mapped, map->preexisting);
+        mapping.image = wisp_images_get(processes->images, &mapped, map->preexisting, &mapping.offset);
     if (!mapping.image)
         return NULL;
     insert_mapping(processes, process, &mapping);

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/system.h"
+
 static bool fail_to_create(struct wisp_error *error, const char *path)
 {
     wisp_finding_init(&error->finding, WISP_WRITE_FAILED, "cannot create %s: %s", path, strerror(errno));
@@ -74,7 +76,9 @@ static bool old_path_of(const char *path, char old_path[PATH_MAX])
 
 bool wisp_output_open(struct wisp_output *output, const char *path, struct wisp_error *error)
 {
-    *output = (struct wisp_output){.fd = -1, .path = path};
+    *output = (struct wisp_output){.fd = wisp_reopen_own_pipe(path), .path = path};
+    if (output->fd >= 0)
+        return true;
     if (strcmp(path, "-") == 0) {
         output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
         return output->fd >= 0 || wisp_fail_errno(error, "cannot use standard output");

@@ -7,6 +7,21 @@
 /* How long a traced command gets to act on Ctrl-Z, which it cannot do once its tracer has stopped. */
 #define TIME_TO_SUSPEND (200 * WISP_NS_PER_MS)
 
+static pid_t terminal_stand_in;
+
+void wisp_supervisor_take_for_terminal(pid_t pid)
+{
+    terminal_stand_in = pid;
+}
+
+static bool is_from_terminal(const siginfo_t *info)
+{
+    if (info->si_code == SI_KERNEL)
+        return info->si_signo != SIGHUP;
+    return terminal_stand_in && info->si_pid == terminal_stand_in &&
+           (info->si_signo == SIGINT || info->si_signo == SIGQUIT);
+}
+
 static bool is_ignored(int number)
 {
     struct sigaction action;
@@ -88,8 +103,7 @@ void wisp_supervisor_wait(struct wisp_supervisor *supervisor, uint64_t longest)
         return;
     }
     /* What the terminal sends, the command gets itself. It may go on after Ctrl-C, and then so does the measuring. */
-    bool from_terminal = info.si_code == SI_KERNEL && number != SIGHUP;
-    if (!from_terminal && info.si_pid != command->pid)
+    if (!is_from_terminal(&info) && info.si_pid != command->pid)
         kill(command->pid, number);
     if (number == SIGTERM || number == SIGHUP)
         supervisor->deadline = WISP_MIN(supervisor->deadline, wisp_now() + GRACE);

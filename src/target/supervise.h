@@ -30,5 +30,8 @@ bool wisp_supervisor_is_done(const struct wisp_supervisor *supervisor);
 /* Waits for the command to end, if there is one, and reaps it. */
 void wisp_supervisor_finish(struct wisp_supervisor *supervisor);
 
+/* That process sends SIGINT and SIGQUIT to the whole group, as a terminal does, so they need no passing on. */
+void wisp_supervisor_take_for_terminal(pid_t pid);
+
 /* For people: the command line, "pid 12 (name)" or "all CPUs". */
 void wisp_describe_target(const struct wisp_target *target, char *const *command, char *text, size_t size);

@@ -25,7 +25,7 @@ MAY_USE = {
     "view": ["profile"],
     "stat": ["pmu", "target"],
     "counters": ["pmu"],
-    "remote": ["image", "recording"],
+    "remote": ["image", "recording", "target"],
     "oprofile": ["pipeline", "view", "stat", "counters", "remote"],
     "cli": ["oprofile"],
 }
