@@ -10,9 +10,11 @@ TEST_PACKAGES+=(python3-pyte)
 TEST_PACKAGES+=(llvm:llvm-symbolizer dwz debuginfod iproute2 g++ gcc-{arm-linux-gnueabihf,aarch64-linux-gnu} libc6-dev-{arm64,armhf}-cross)
 # The readers of the exports.
 TEST_PACKAGES+=(golang-go:go valgrind:callgrind_annotate)
+# The clients of remote runs. Their servers are only unpacked, since installing one would start it.
+TEST_PACKAGES+=(openssh-client:ssh adb:adb socat:socat)
 LAB_PACKAGES=(qemu-system-arm qemu-user device-tree-compiler cpio debian-archive-keyring xz-utils clang make
     libc6-dev-{arm64,armhf,armel}-cross)
-BENCH_PACKAGES=(python3 g++ nodejs:node linux-perf:perf llvm:llvm-symbolizer googletest g++-arm-linux-gnueabihf)
+BENCH_PACKAGES=(openssh-client:ssh iproute2 python3 g++ nodejs:node linux-perf:perf llvm:llvm-symbolizer googletest g++-arm-linux-gnueabihf)
 SPEEDSCOPE=speedscope@1.25.0
 DOWNLOADS=${WISPROF_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/wisprof-dev}
 

@@ -6,6 +6,7 @@
 /* Built from 32-bit multiplications, which are cheap on every core. */
 static inline uint32_t wisp_hash_pair(uint64_t first, uint64_t second)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it forgets that an argument was widened */
     uint32_t hash = (uint32_t)first * 0x9e3779b1U + (uint32_t)(first >> 32) * 0x85ebca77U +
                     (uint32_t)second * 0xc2b2ae3dU + (uint32_t)(second >> 32) * 0x27d4eb2fU;
     return hash ^ hash >> 15;

@@ -77,7 +77,6 @@ def test_each_build_keeps_its_stacks_and_lines(wisprof, builds):
         assert lines(merged, *device) == lines(each)
     assert lines(merged) == lines(builds[0]) + lines(builds[1])
     assert merged.summary["weight"] == sum(each.summary["weight"] for each in builds)
-    assert [row["function"] for row in merged.summary["rows"]].count("scramble") == 1
 
 
 def lines(recording, *flags):

@@ -28,7 +28,7 @@ SHARING_DEVICE = (
 
 
 @contextlib.contextmanager
-def boot(board, folder, fault=None, files=None, modules=()):
+def boot(board, folder, fault=None, files=None, modules=(), devices=()):
     """Yields a Guest, and ends it afterwards. `folder` gets the boot files and console.log."""
     boards.write_device_tree(board, fault, folder / "board.dtb")
     if board.has_virtio:
@@ -37,7 +37,7 @@ def boot(board, folder, fault=None, files=None, modules=()):
     initramfs.write(board, files or {}, (*modules, *board.modules), folder / "initramfs.cpio")
     ours, theirs = socket.socketpair()
     command = [
-        *(host.tool(board.qemu), *board.hardware, *(SHARING_DEVICE if board.has_virtio else ())),
+        *(host.tool(board.qemu), *board.hardware, *(SHARING_DEVICE if board.has_virtio else ()), *devices),
         *("-chardev", f"socket,id=console,fd={theirs.fileno()},logfile=console.log", "-serial", "chardev:console"),
         *("-kernel", board.kernel, "-dtb", "board.dtb", "-initrd", "initramfs.cpio"),
         *("-append", f"console={board.console} loglevel=1 panic=-1 cryptomgr.notests {board.kernel_arguments}"),

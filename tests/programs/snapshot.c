@@ -29,13 +29,15 @@ static void print_snapshot(int number, siginfo_t *information, void *context)
         printf("%llu ", machine->regs[i]);
     printf("%llu %llu\n", machine->sp, machine->pc);
     uintptr_t sp = machine->sp;
-#else
+#elif defined(__arm__)
     unsigned long registers[16];
     __builtin_memcpy(registers, &machine->arm_r0, sizeof(registers));
     for (int i = 0; i < 16; i++)
         printf("%lu ", registers[i]);
     printf("\n");
     uintptr_t sp = machine->arm_sp;
+#else
+    uintptr_t sp = (uintptr_t)&machine; /* only the linter compiles this */
 #endif
     for (const uint8_t *byte = (const uint8_t *)sp; byte < (const uint8_t *)(stack_end + 1); byte++)
         printf("%02x", *byte);

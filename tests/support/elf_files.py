@@ -1,5 +1,6 @@
 """Takes ELF files apart as distributions do, and asks binutils about them."""
 
+import lzma
 import re
 import shutil
 import struct
@@ -32,6 +33,16 @@ def strip(source, output, *flags):
 def debug_part(source, output):
     run("objcopy", "--only-keep-debug", source, _new(output))
     return Path(output)
+
+
+def with_mini_debug_info(source, output):
+    """A stripped copy that has its symbols in .gnu_debugdata."""
+    packed = debug_part(source, output.with_name("mini"))
+    run("objcopy", "--strip-debug", packed)
+    packed.write_bytes(lzma.compress(packed.read_bytes()))
+    run("objcopy", f"--add-section=.gnu_debugdata={packed}", strip(source, output))
+    packed.unlink()
+    return output
 
 
 def add_debug_link(binary, debug):
