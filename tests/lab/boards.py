@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lab import host
+from lab import host, zimage
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,7 @@ class Board:
     cpu: str
     cpus: int = 1
     megabytes: int = 512
+    memory_start: int = 0x40000000
     suite: str = "bookworm"
     console: str = "ttyAMA0"
     device_tree: str = ""  # A file of the kernel's package; without one, QEMU describes the board.
@@ -80,6 +81,7 @@ BOARDS = {
         *("armv5", "armel", "rpi", "raspi0", "arm1176"),
         device_tree="bcm2835-rpi-zero.dtb",
         pmu_node="/arm-pmu",
+        memory_start=0,
         time_shift=3,
         kernel_arguments="initcall_blacklist=bcm2835_pm_driver_init",
     ),
@@ -95,6 +97,13 @@ FAULTS = {
     "no-irq": (["--delete"], ["interrupts"]),  # They count, and do not open for sampling.
     "wrong-irq": (["--type", "x"], ["interrupts", *UNWIRED_INTERRUPT]),  # They open and count, and give no samples.
 }
+
+
+def write_kernel(board, path):
+    if board.architecture == "arm64":
+        path.symlink_to(board.kernel)
+    else:
+        path.write_bytes(zimage.as_u_boot_image(board.kernel, board.memory_start))
 
 
 def write_device_tree(board, fault, path):

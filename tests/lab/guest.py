@@ -31,6 +31,7 @@ SHARING_DEVICE = (
 def boot(board, folder, fault=None, files=None, modules=(), devices=()):
     """Yields a Guest, and ends it afterwards. `folder` gets the boot files and console.log."""
     boards.write_device_tree(board, fault, folder / "board.dtb")
+    boards.write_kernel(board, folder / "kernel")
     if board.has_virtio:
         (folder / "shared").mkdir()
         modules = (*modules, *SHARING_MODULES)
@@ -39,7 +40,7 @@ def boot(board, folder, fault=None, files=None, modules=(), devices=()):
     command = [
         *(host.tool(board.qemu), *board.hardware, *(SHARING_DEVICE if board.has_virtio else ()), *devices),
         *("-chardev", f"socket,id=console,fd={theirs.fileno()},logfile=console.log", "-serial", "chardev:console"),
-        *("-kernel", board.kernel, "-dtb", "board.dtb", "-initrd", "initramfs.cpio"),
+        *("-kernel", "kernel", "-dtb", "board.dtb", "-initrd", "initramfs.cpio"),
         *("-append", f"console={board.console} loglevel=1 panic=-1 cryptomgr.notests {board.kernel_arguments}"),
     ]
     with ours, subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()]) as qemu:
