@@ -29,8 +29,8 @@ com.example.shop) echo "run-as: package not debuggable: $1" >&2 ;;
 esac
 exit 1
 """
-# An old device has no uname. With -x, adb speaks its old protocol, in which the shell runs on a terminal.
-OLD_ADB = '#!/bin/sh\n[ "$1" != shell ] || { shift; set -- shell -x "$@"; }\nexec adb "$@"\n'
+# An old adbd runs its shell on a terminal, and tells no exit status. An old device has no uname.
+OLD_ADB = '[ "$1" = shell ] || exec adb "$@"\nshift; adb shell -tt "$@"; exit 0\n'
 TOOLS = {"run-as": RUN_AS, "uname": "#!/bin/sh\nexit 127\n", "getprop": "#!/bin/sh\necho x86_64\n"}
 
 
@@ -77,14 +77,14 @@ def test_it_gives_whole_named_stacks(wisprof, client):
 def test_bytes_arguments_and_the_status_pass_unchanged(wisprof, client):
     data, word = random.Random(9).randbytes(200_000), "a 'b' \r\n$c"
     command = ["sh", "-c", 'cat; printf %s "$0" >&2; exit 3', word]
-    result = wisprof.run("stat", "--adb", "-o", "counts", *command, status=3, input=data, encoding=None, **client)
+    result = wisprof.run("stat", "--adb", "-o", "counts", "-e", "task-clock:u", *command, status=3, input=data, encoding=None, **client)
     assert (result.stdout, result.stderr) == (data, word.encode())
 
 
 @pytest.mark.parametrize("ending", ["Ctrl-C", "cut"])
 def test_an_early_end_keeps_the_samples(wisprof, client, ending):
     process = wisprof.start("record", "--adb", APP, "600", "recursion", **client)
-    wait_until(lambda: "spin" in wisprof.run("report", status=None).stdout)
+    wait_until(lambda: " spin " in wisprof.run("report", status=None).stdout)
     os.killpg(process.pid, signal.SIGKILL if ending == "cut" else signal.SIGINT)
     wisprof.finish(process, status=-signal.SIGKILL if ending == "cut" else 128 + signal.SIGINT)
     assert ("truncated-file" in wisprof.recording().findings) == (ending == "cut")
@@ -120,8 +120,9 @@ def start_app(wisprof, device, program):
             flags = ("-shared", "-fPIC", "-fno-ipa-cp", f"-DLIBRARY={name}_work")
             library = elf.copy(program("app.c", *flags), built / f"lib{name}.so")
             member = zipfile.ZipInfo(f"lib/x86_64/{library.name}")
-            member.extra = bytes(-(archive.fp.tell() + len(member.FileHeader())) % PAGE)
-            offset = archive.fp.tell() + len(member.FileHeader())
+            unaligned = archive.fp.tell() + zipfile.sizeFileHeader + len(member.filename)
+            member.extra = bytes(-unaligned % PAGE)
+            offset = unaligned + len(member.extra)
             data = strip(library, wisprof.folder / "stripped").read_bytes()
             archive.writestr(member, data)
             entry = re.search(rb"(\w+) T enter", host.run("nm", library))[1]
@@ -130,7 +131,7 @@ def start_app(wisprof, device, program):
     (wisprof.folder / "stripped").unlink()
     device.put(apk, "/data/base.apk")
     command = f"exec -a {PACKAGE} /data/app_process /data/base.apk {' '.join(map(str, words))}"
-    yield lambda: device.run(f"su shell -c {shlex.quote(command)} >/dev/null 2>&1 &")
+    yield lambda: device.run(f"su shell -c {shlex.quote(shlex.join(['ash', '-c', command]))} >/dev/null 2>&1 &")
     device.run("killall app_process; rm /data/base.apk")
 
 

@@ -57,7 +57,7 @@ def started(wisprof, target):
 
     def start(*command, flags=(), **variables):
         process = wisprof.start("record", *SSH, *flags, "--", *command, **target.client(**variables))
-        wait_until(lambda: "spin" in wisprof.run("report", status=None).stdout)
+        wait_until(lambda: " spin " in wisprof.run("report", status=None).stdout)
         return process
 
     return start
@@ -151,7 +151,7 @@ def test_stat_and_doctor(wisprof, desk):
 
 def test_top_shows_and_saves_and_ends_the_command(wisprof, desk):
     shown = desk("top", "-n", "2", "-o", "top.wisp", "-e", "cpu-clock", *FOR_EVER).stdout
-    assert "on root@board" in shown and "samples of cpu-clock (clock)" in shown and "spin" in shown
+    assert "on root@board" in shown and "samples of cpu-clock (clock)" in shown and " spin " in shown
     assert "truncated-file" not in wisprof.recording("top.wisp").findings
     assert "no process 99999" in one_line(desk("top", "-p", "99999", status=1))
 
@@ -267,8 +267,8 @@ def test_names_in_mini_debug_info_are_pulled_once(wisprof, target, desk, program
     target.run("rm /data/app")
     assert ["pulled app" in run.stderr for run in runs] == [True, False]
     assert len(list(wisprof.folder.glob("cache/wisprof/builds/*"))) == 1
-    assert "spin" in wisprof.run("report", **target.client(**cache)).stdout
-    assert "spin" not in wisprof.run("report", **target.client()).stdout
+    assert " spin " in wisprof.run("report", **target.client(**cache)).stdout
+    assert " spin " not in wisprof.run("report", **target.client()).stdout
 
 
 @pytest.mark.parametrize("folder", ["target", "lib/wisprof"])

@@ -1,6 +1,6 @@
 """A small target on this machine's kernel, with real servers: OpenSSH's sshd and Android's adbd.
 
-It has its own processes, a network with nothing but loopback, and a read-only root with busybox and the host's
+It has its own processes, a network with nothing but loopback, and a read-only root with busybox, dash and the host's
 libraries. The workstation's programs join only its network. All of it needs root.
 """
 
@@ -57,8 +57,9 @@ def _make_root(root):
         (root / name.lstrip("/")).mkdir(parents=True)
     busybox = shutil.copy(next(host.debian_package("amd64", "busybox-static").glob("**/bin/busybox")), root / "bin")
     for name in host.run(busybox, "--list").decode().split():
-        if name != "busybox":
+        if name not in ("busybox", "sh"):
             (root / "bin" / name).symlink_to("busybox")
+    shutil.copy(host.tool("dash"), root / "bin/sh")  # Busybox's would prefer its own tools to a test's.
     digest = host.run(busybox, "mkpasswd", "-m", "sha256", PASSWORD).decode().strip()
     users = {"root": 0, "sshd": 100, "shell": SHELL_UID}
     (root / "etc/passwd").write_text("".join(f"{name}:{digest}:{id}:{id}::/:/bin/sh\n" for name, id in users.items()))
@@ -148,7 +149,7 @@ class Target:
         self.put(no_vsock, "/run/no_vsock")
         port = SERIAL.split(":")[1]
         adbd = "/opt/adbd/usr/lib/android-sdk/platform-tools/adbd"
-        self._serve(f"ADBD_PORT={port} su -p shell -c '/run/no_vsock {adbd}'", port)
+        self._serve(f"ADBD_PORT={port} su -p shell -c 'exec /run/no_vsock {adbd}'", port)
         env = self.client()["env"]
         self._spawn(*self.in_network, host.tool("adb"), "server", "nodaemon", env=env, stderr=subprocess.DEVNULL)
         wait_until(lambda: ":5037 " in self.run("netstat -ltn 2>/dev/null"))
