@@ -23,6 +23,20 @@ QUICK_LINTERS = ("clang-format", "shellcheck", "black", "flake8", "mypy", "tsc",
 CROSS_TARGETS = ("armv5", "armv7", "arm64", "x86_64")
 FOREIGN_EMULATORS = {"i386": "qemu-i386", "riscv64": "qemu-riscv64", "mips": "qemu-mips", "armel": "qemu-arm"}
 
+
+@dataclass(frozen=True)
+class Scope:
+    """The pytest marks that choose the tests of each part of a run, and the foreign targets that it builds."""
+
+    common: str
+    native: str
+    foreign: Sequence[str]
+
+
+# MIPS alone stands for the others, as it is both 32-bit and big-endian.
+STANDARD = Scope("not exhaustive", "not exhaustive and (slow or not sanitize)", ("mips",))
+EXHAUSTIVE = Scope("", "", tuple(FOREIGN_EMULATORS))
+
 LANES = 2
 # Tests in one process share their guests. These take long enough to be worth a few more boots.
 LAB_GROUPS_APART = (("test_opcontrol", "test_top"), ("test_counting", "test_oprofilefs"))
@@ -144,18 +158,18 @@ def can_cross_build(tally: Tally) -> bool:
     return reach.returncode != os.EX_UNAVAILABLE
 
 
-def run_foreign(tally: Tally) -> None:
-    for target, emulator in FOREIGN_EMULATORS.items():
+def run_foreign(tally: Tally, targets: Sequence[str]) -> None:
+    for target in targets:
         folder = Path("build/foreign", target)
         if tally.step(f"build {folder}", *build_function("build_foreign"), target):
-            run_unit_tests(tally, folder, emulator)
+            run_unit_tests(tally, folder, FOREIGN_EMULATORS[target])
 
 
 def run_quick(tally: Tally) -> None:
     lint(tally, *QUICK_LINTERS)
     if build(tally, PLAIN, "gcc"):
         run_unit_tests(tally, PLAIN)
-        run_pytest(tally, PLAIN, "tests", "-m", "not slow")
+        run_pytest(tally, PLAIN, "tests", "-m", "not slow and not exhaustive")
 
 
 def run_builds_for_boards(tally: Tally) -> None:
@@ -164,25 +178,25 @@ def run_builds_for_boards(tally: Tally) -> None:
             tally.step(f"build build/target/{target}", "./dev", "cross", target, "-DWISPROF_WERROR=ON")
 
 
-def run_foreign_and_project(tally: Tally) -> None:
+def run_foreign_and_project(tally: Tally, scope: Scope) -> None:
     if any(Path("build/target").glob("*/wisprof")):
-        run_foreign(tally)
-    run_pytest(tally, PLAIN, "tests/project")
+        run_foreign(tally, scope.foreign)
+    run_pytest(tally, PLAIN, "tests/project", "-m", scope.common)
 
 
-def run_lab(tally: Tally, modules: Sequence[str]) -> None:
-    run_pytest(tally, PLAIN, *(f"tests/lab/{name}.py" for name in modules))
+def run_lab(tally: Tally, scope: Scope, modules: Sequence[str]) -> None:
+    run_pytest(tally, PLAIN, *(f"tests/lab/{name}.py" for name in modules), "-m", scope.common)
 
 
-def run_native(tally: Tally) -> None:
+def run_native(tally: Tally, scope: Scope) -> None:
     run_unit_tests(tally, PLAIN)
-    run_pytest(tally, PLAIN, "tests/e2e")
+    run_pytest(tally, PLAIN, "tests/e2e", "-m", scope.native)
 
 
 def run_sanitized(tally: Tally) -> None:
     if build(tally, SANITIZED, "clang", "-DWISPROF_SANITIZE=ON"):
         run_unit_tests(tally, SANITIZED)
-        run_pytest(tally, SANITIZED, "tests", "-m", "sanitize and not slow")
+        run_pytest(tally, SANITIZED, "tests", "-m", "sanitize and not slow and not exhaustive")
 
 
 def run_jobs(tally: Tally, *jobs: Callable[[Tally], object]) -> None:
@@ -195,7 +209,7 @@ def run_jobs(tally: Tally, *jobs: Callable[[Tally], object]) -> None:
         tally.add(own)
 
 
-def run_all(tally: Tally) -> None:
+def run_all(tally: Tally, scope: Scope) -> None:
     if not build(tally, PLAIN, "gcc"):
         return
     run_jobs(tally, run_builds_for_boards, lambda own: lint(own, *QUICK_LINTERS))
@@ -203,19 +217,25 @@ def run_all(tally: Tally) -> None:
     sharing = [name for name in lab if not any(name in group for group in LAB_GROUPS_APART)]
     run_jobs(
         tally,
-        *(partial(run_lab, modules=group) for group in (sharing, *LAB_GROUPS_APART)),
-        run_native,
+        *(partial(run_lab, scope=scope, modules=group) for group in (sharing, *LAB_GROUPS_APART)),
+        partial(run_native, scope=scope),
         run_sanitized,
         lambda own: lint(own, "clang-tidy"),
-        run_foreign_and_project,
+        partial(run_foreign_and_project, scope=scope),
     )
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev test", description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one build, and no clang-tidy, lab or slow test")
+    size = parser.add_mutually_exclusive_group()
+    size.add_argument("--quick", action="store_true", help="one build, and no clang-tidy, lab or slow test")
+    size.add_argument("--all", action="store_true", help="also the repetitions on more boards and architectures")
+    options = parser.parse_args()
     tally = Tally()
-    (run_quick if parser.parse_args().quick else run_all)(tally)
+    if options.quick:
+        run_quick(tally)
+    else:
+        run_all(tally, EXHAUSTIVE if options.all else STANDARD)
     tally.show()
     return 1 if tally.failed else 0
 

@@ -77,7 +77,9 @@ def test_it_gives_whole_named_stacks(wisprof, client):
 def test_bytes_arguments_and_the_status_pass_unchanged(wisprof, client):
     data, word = random.Random(9).randbytes(200_000), "a 'b' \r\n$c"
     command = ["sh", "-c", 'cat; printf %s "$0" >&2; exit 3', word]
-    result = wisprof.run("stat", "--adb", "-o", "counts", "-e", "task-clock:u", *command, status=3, input=data, encoding=None, **client)
+    result = wisprof.run(
+        "stat", "--adb", "-o", "counts", "-e", "task-clock:u", *command, status=3, input=data, encoding=None, **client
+    )
     assert (result.stdout, result.stderr) == (data, word.encode())
 
 

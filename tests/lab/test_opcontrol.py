@@ -5,8 +5,8 @@ import re
 import pytest
 
 from lab.oprofile import DAEMONRC, DEFAULT_DIR, OProfileBoard
+from support.marks import exhaustive
 
-ROUNDS = 20
 SESSION = "/home/ubuntu/pdata"
 SETTINGS = f"""SESSION_DIR={SESSION}
 CHOSEN_EVENTS_0=CPU_CYCLES:100000:0:1:1
@@ -47,12 +47,13 @@ def op(prepare):
     return prepare("armhf-virt")
 
 
+@pytest.mark.parametrize("rounds", [2, exhaustive(20)])
 @pytest.mark.parametrize("fault, measured", [(None, "CPU_CYCLES"), ("wrong-irq", "CPU time")])
-def test_the_usual_script_gives_a_full_report_every_time(prepare, fault, measured):
+def test_the_usual_script_gives_a_full_report_every_time(prepare, fault, measured, rounds):
     op = prepare("arm64-virt", fault)
     op.write_daemonrc(SETTINGS)
     op.sudo("mkdir -p /home/ubuntu; chown user /home/ubuntu")
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         result = op.sudo(
             f"""opcontrol --init
             opcontrol --reset
