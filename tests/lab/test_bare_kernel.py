@@ -11,6 +11,7 @@ import pytest
 from lab import host, toolchains
 from lab.boards import BOARDS
 from support import folded, wisp_file
+from support.marks import exhaustive
 from support.wisprof import findings
 
 READ_FOR_A_WHILE = "dd if=/dev/zero of=/dev/null bs=4k count=10000"
@@ -44,7 +45,7 @@ def make_vmlinux(station, board):
     return folder / "vmlinux"
 
 
-@pytest.mark.parametrize("name", ["arm64-virt", "armhf-virt"])
+@pytest.mark.parametrize("name", ["arm64-virt", exhaustive("armhf-virt")])
 def test_the_vmlinux_gives_the_names_that_kallsyms_would(board, name):
     station = board(name)
     vmlinux = make_vmlinux(station, BOARDS[name])

@@ -5,6 +5,7 @@ import pytest
 from lab import host
 from lab.toolchains import Build
 from support import chains
+from support.marks import exhaustive
 
 
 def assert_right(recording, shapes):
@@ -12,7 +13,7 @@ def assert_right(recording, shapes):
     assert score.samples > 100 and score.right >= 0.95 and score.share("false") < 0.001, score
 
 
-@pytest.mark.parametrize("target", ["armv5", "armv7"])
+@pytest.mark.parametrize("target", ["armv5", exhaustive("armv7")])
 def test_only_the_system_calls_of_linux_2_6_32(board, target):
     """A join reads the live process, which is where the newest call would be used."""
     station = board("armhf-virt")

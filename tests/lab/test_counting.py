@@ -8,6 +8,7 @@ import pytest
 from lab import host, module
 from lab.boards import BOARDS
 from support.counting import Status, shown, static_library_flags, statuses, values
+from support.marks import exhaustive
 from support.wisprof import REPOSITORY, findings
 
 ROUNDS = 20_000_000
@@ -103,7 +104,7 @@ def test_more_events_than_counters_are_scaled_and_marked(counting):
     assert "scaled up" in findings(from_stat)["counter-busy"]["consequence"]
 
 
-@pytest.mark.parametrize("name", ["armhf-smp", "arm64-smp"])
+@pytest.mark.parametrize("name", ["armhf-smp", exhaustive("arm64-smp")])
 def test_dead_event_counters_beside_live_cycles_give_a_reason_and_never_0(counting, name):
     guest = counting(name)
     table = guest.stat("-e cycles,r57,instructions,r11 -- ./region spin=20")
@@ -125,7 +126,7 @@ def test_the_example_prints_both_counts_on_a_working_pmu(counting):
     assert int(cycles.removeprefix("cycles: ")) > 4000 and event == "r57: 0"
 
 
-@pytest.mark.parametrize("name", ["cortex-a8", "armv6"])
+@pytest.mark.parametrize("name", ["cortex-a8", exhaustive("armv6")])
 def test_a_dead_or_senseless_pmu_gives_no_value(counting, name):
     guest = counting(name)
     table = guest.stat("-e cycles,instructions,r7,page-faults -- ./region spin=20")
@@ -154,7 +155,7 @@ def test_an_ordinary_user_on_debian_is_told_the_fix(counting):
     assert statuses(table) == [Status.FORBIDDEN]
 
 
-@pytest.mark.parametrize("name", ["armhf-virt", "cortex-a8", "armv6"])
+@pytest.mark.parametrize("name", ["armhf-virt", "cortex-a8", exhaustive("armv6")])
 def test_direct_access_without_the_module_gives_a_reason(counting, name):
     (table,) = counting(name).region("deny open=cycles start stop show")
     assert (table["backend"], statuses(table)) == ("none", [Status.UNSUPPORTED])

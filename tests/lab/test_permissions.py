@@ -6,6 +6,7 @@ import pytest
 
 from lab.initramfs import USER
 from support import folded
+from support.marks import exhaustive
 from support.puppet import script
 
 # Half in the program, half in the kernel.
@@ -13,12 +14,14 @@ WORK = script("work 0.15", "kernel 0.15").encode()
 ENOUGH = 40
 
 
-@pytest.fixture
-def at_level(virt):
+@pytest.fixture(params=["arm64-virt", exhaustive("armhf-virt")])
+def at_level(request, board):
+    station = board(request.param)
+
     def prepare(paranoid, kptr_restrict=0):
-        virt.install("puppet.c")
-        virt.run(f"sysctl -w kernel.perf_event_paranoid={paranoid} kernel.kptr_restrict={kptr_restrict}")
-        return virt
+        station.install("puppet.c")
+        station.run(f"sysctl -w kernel.perf_event_paranoid={paranoid} kernel.kptr_restrict={kptr_restrict}")
+        return station
 
     return prepare
 

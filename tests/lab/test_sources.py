@@ -7,6 +7,7 @@ import pytest
 from lab.initramfs import USER
 from lab.test_watch import RESTORE, SILENCE
 from support import folded
+from support.marks import exhaustive
 from support.puppet import script
 from support.wisprof import findings
 
@@ -70,7 +71,7 @@ def with_chains(board):
     return prepare
 
 
-@pytest.mark.parametrize("flags", ["", "--strict -e cycles", "-e cycles -c 1000000"])
+@pytest.mark.parametrize("flags", ["", exhaustive("--strict -e cycles"), "-e cycles -c 1000000"])
 def test_cycles_are_used_where_they_work(with_chains, flags):
     recording = with_chains().record(f"{flags} -- {SPIN}")
     assert measured(recording) == ("pmu", "cycles")
@@ -92,7 +93,7 @@ def test_clock_can_be_chosen_over_a_working_pmu(with_chains):
     assert_profile_of_spin(recording)
 
 
-@pytest.mark.parametrize("name, cpus", [("arm64-virt", [0]), ("arm64-smp", [0, 1])])
+@pytest.mark.parametrize("name, cpus", [("arm64-virt", [0]), exhaustive("arm64-smp", [0, 1])])
 def test_healthy_board_gets_no_alarm(board, name, cpus):
     station = board(name)
     settings = "grep -r . /proc/sys/kernel/perf_* /proc/sys/kernel/kptr_restrict /proc/mounts"
@@ -153,7 +154,7 @@ def test_strict_and_a_forced_source_refuse_the_stand_in(board, name, fault, find
         ("arm64-virt", None, "cache-misses", "event-unsupported"),
         ("armhf-virt", None, "cache-misses", "counters-gated"),
         ("cortex-a8", None, "r57", "counters-gated"),
-        ("armv6", None, "instructions", "counters-gated"),
+        exhaustive("armv6", None, "instructions", "counters-gated"),
     ],
 )
 def test_no_other_event_is_replaced(board, name, fault, event, finding):
@@ -177,6 +178,7 @@ def test_screen_names_every_fault_and_the_fix_for_the_soc(board):
     assert len(screen.splitlines()) <= 24
 
 
+@pytest.mark.exhaustive
 def test_modes_are_filtered_afterwards_where_the_counters_cannot(board):
     """This board's Cortex-A15 is driven as a Cortex-A8, for which the kernel refuses to leave out a mode."""
     station = board("armhf-oprofile")

@@ -10,6 +10,7 @@ import pytest
 from lab import host
 from lab.toolchains import Build
 from support import chains, folded
+from support.marks import exhaustive
 from support.puppet import script
 
 # Shapes that stand for the rest where it is the board that varies.
@@ -20,22 +21,22 @@ LEAST_SAMPLES = 25  # What is left of a shape if the recorder has lowered its ra
 
 SPREAD = [
     ("armhf-virt", Build("thumb")),
-    ("armhf-virt", Build("arm", library="static", level="O3")),
-    ("armhf-virt", Build("thumb", library="musl", level="Os")),
+    exhaustive("armhf-virt", Build("arm", library="static", level="O3")),
+    exhaustive("armhf-virt", Build("thumb", library="musl", level="Os")),
     ("armhf-virt", Build("arm", library="musl", level="O0")),
-    ("armhf-virt", Build("armv5", level="O1")),
-    ("armhf-virt", Build("thumb", "clang", "static", "O0")),
-    ("armhf-virt", Build("arm", "clang")),
+    exhaustive("armhf-virt", Build("armv5", level="O1")),
+    exhaustive("armhf-virt", Build("thumb", "clang", "static", "O0")),
+    exhaustive("armhf-virt", Build("arm", "clang")),
     ("armhf-virt", Build("armv5", "clang", "musl", "Os")),
     ("armhf-virt", Build("thumb", tables="tables")),
-    ("armhf-virt", Build("arm", "clang", tables="tables")),
-    ("armhf-virt", Build("thumb", level="O1", tables="debug")),
+    exhaustive("armhf-virt", Build("arm", "clang", tables="tables")),
+    exhaustive("armhf-virt", Build("thumb", level="O1", tables="debug")),
     ("arm64-virt", Build("arm64")),
-    ("arm64-virt", Build("arm64", "clang", "musl", "Os")),
-    ("arm64-virt", Build("arm64", library="static", level="O0", tables="tables")),
-    ("arm64-virt", Build("arm64", tables="debug")),
+    exhaustive("arm64-virt", Build("arm64", "clang", "musl", "Os")),
+    exhaustive("arm64-virt", Build("arm64", library="static", level="O0", tables="tables")),
+    exhaustive("arm64-virt", Build("arm64", tables="debug")),
     ("arm64-virt", Build("thumb")),
-    ("arm64-virt", Build("arm", "clang", "musl", "O3")),
+    exhaustive("arm64-virt", Build("arm", "clang", "musl", "O3")),
 ]
 
 
@@ -89,7 +90,9 @@ def test_32_bit_recorder_on_a_64_bit_kernel(arm64):
     )
 
 
-@pytest.mark.parametrize("name, build", [("armhf-virt", Build("thumb")), ("arm64-virt", Build("arm64"))], ids=str)
+@pytest.mark.parametrize(
+    "name, build", [("armhf-virt", Build("thumb")), exhaustive("arm64-virt", Build("arm64"))], ids=str
+)
 def test_raw_stacks(board, name, build):
     assert_true_to_life(score_mix(board(name), build, "--stacks raw"), "exact")
 
@@ -113,7 +116,7 @@ def test_frames_beyond_the_copy_are_joined(virt, shape):
     assert_true_to_life(score, "exact", "joined_right")
 
 
-@pytest.mark.parametrize("name, signs", [("arm64-16k", True), ("arm64-virt", False)])
+@pytest.mark.parametrize("name, signs", [("arm64-16k", True), exhaustive("arm64-virt", False)])
 def test_signed_return_addresses(board, name, signs):
     """A CPU without pointer authentication runs the same program, and leaves its addresses alone."""
     station = board(name)
