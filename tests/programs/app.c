@@ -43,8 +43,9 @@ int main(int count, char **arguments)
             return EXIT_FAILURE;
         entries[libraries++] = (unsigned (*)(void))(code + strtoul(arguments[at + 2], NULL, 0));
     }
-    for (int next = 0; libraries > 0; next = (next + 1) % libraries)
+    if (libraries == 0)
+        return EXIT_FAILURE;
+    for (int next = 0;; next = (next + 1) % libraries)
         entries[next]();
-    return EXIT_FAILURE;
 }
 #endif
