@@ -119,7 +119,7 @@ def test_reader_of_the_output_goes_away(wisprof, puppet):
     recorder = wisprof.start("record", "-o", "-", "--", puppet)
     running = Puppet(recorder, answers=recorder.stderr)
     recorder.stdout.close()
-    running.do("work 0.1")
+    running.send("work 0.1")  # Waiting for the answer could read past the finding.
     errors = wisprof.finish(recorder, status=125).stderr
     assert "[write-failed]" in errors and "finished" in errors
 
