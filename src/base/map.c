@@ -1,7 +1,8 @@
 #include "base/map.h"
 
 enum {
-    FIRST_CAPACITY = 16
+    FIRST_CAPACITY = 16,
+    SLOTS_PER_PAGE = 4096 / sizeof(struct wisp_map_slot)
 };
 
 static bool grow(struct wisp_map *map)
@@ -12,6 +13,9 @@ static bool grow(struct wisp_map *map)
     larger.slots = calloc(larger.capacity, sizeof(*larger.slots));
     if (!larger.slots)
         return false;
+    /* A fresh page that is read before it is written faults twice, and the second time interrupts every other CPU. */
+    for (uint32_t i = 0; i < larger.capacity; i += SLOTS_PER_PAGE)
+        ((volatile struct wisp_map_slot *)larger.slots)[i].value = 0;
     for (uint32_t i = 0; i < map->capacity; i++) {
         const struct wisp_map_slot *slot = &map->slots[i];
         if (slot->value)

@@ -178,9 +178,9 @@ uint32_t wisp_tables_mark(struct wisp_tables *tables, const char *name)
 static uint32_t add_stack(struct wisp_tables *tables, uint32_t parent, uint32_t frame)
 {
     struct wisp_profile *profile = tables->profile;
-    uint32_t number = wisp_map_get(&tables->stacks, parent, frame);
+    uint32_t number = wisp_trie_get(&tables->stacks, parent + 1, frame);
     if (!number && WISP_PUSH(&profile->stacks, (struct wisp_profile_stack){parent, frame}) &&
-        wisp_map_put(&tables->stacks, parent, frame, (uint32_t)profile->stacks.count))
+        wisp_trie_add(&tables->stacks, parent + 1, frame, (uint32_t)profile->stacks.count))
         number = (uint32_t)profile->stacks.count;
     return number - 1;
 }
@@ -207,6 +207,6 @@ void wisp_tables_free(struct wisp_tables *tables)
     wisp_interner_free(&tables->function_keys);
     wisp_map_free(&tables->lines);
     wisp_map_free(&tables->frames);
-    wisp_map_free(&tables->stacks);
+    wisp_trie_free(&tables->stacks);
     wisp_buffer_free(&tables->key);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/trie.h"
 #include "profile/profile.h"
 
 #define WISP_TRUNCATED_MARK "[truncated]"
@@ -15,7 +16,8 @@ struct wisp_tables {
     struct wisp_profile *profile;
     /* An entry's number in one of these is its index in the profile, plus one. */
     struct wisp_interner event_keys, source_keys, thread_keys, image_keys, function_keys;
-    struct wisp_map lines, frames, stacks;
+    struct wisp_map lines, frames;
+    struct wisp_trie stacks; /* by index plus one, so that the root is 0 */
     struct wisp_buffer key;
 };
 

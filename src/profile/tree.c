@@ -1,26 +1,44 @@
 #include "profile/tree.h"
 
 #include "base/text.h"
+#include "base/trie.h"
 
 struct builder {
     const struct wisp_profile *profile;
     struct wisp_tree *tree;
-    struct wisp_map children;
+    struct wisp_trie children;
+    struct wisp_map namesakes; /* the address of a name to the first function that has it, plus one */
     bool by_name;
 };
+
+/* WISP_NONE when out of memory. */
+static uint32_t first_namesake(struct builder *builder, uint32_t function)
+{
+    uintptr_t name = (uintptr_t)builder->profile->functions.items[function].name;
+    uint32_t number = wisp_map_get(&builder->namesakes, name, 0);
+    if (!number && wisp_map_put(&builder->namesakes, name, 0, function + 1))
+        return function;
+    return number - 1;
+}
 
 /* 0 when out of memory. */
 static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t function)
 {
-    uint64_t key = builder->by_name ? (uintptr_t)builder->profile->functions.items[function].name : function;
-    uint32_t node = wisp_map_get(&builder->children, key, parent);
-    if (node)
+    uint32_t key = builder->by_name ? first_namesake(builder, function) : function;
+    uint32_t node = wisp_trie_get(&builder->children, parent, key);
+    if (node || key == WISP_NONE)
         return node;
     node = (uint32_t)builder->tree->count;
     return WISP_PUSH(builder->tree, (struct wisp_node){.function = function, .parent = parent}) &&
-                   wisp_map_put(&builder->children, key, parent, node)
+                   wisp_trie_add(&builder->children, parent, key, node)
                ? node
                : 0;
+}
+
+static void free_builder(struct builder *builder)
+{
+    wisp_trie_free(&builder->children);
+    wisp_map_free(&builder->namesakes);
 }
 
 struct ranked {
@@ -78,7 +96,7 @@ bool wisp_make_call_tree(const struct wisp_selection *selection, bool by_name, s
 {
     struct builder builder = {.profile = selection->profile, .tree = tree, .by_name = by_name};
     bool had_memory = WISP_PUSH(tree, (struct wisp_node){.function = WISP_NONE}) && add_callees(&builder, selection);
-    wisp_map_free(&builder.children);
+    free_builder(&builder);
     return had_memory && link_nodes(tree);
 }
 
@@ -114,7 +132,7 @@ bool wisp_make_caller_tree(const struct wisp_selection *selection, const char *n
     for (uint32_t leaf = 0; had_memory && leaf < selection->of_stack.count; leaf++)
         if (selection->of_stack.items[leaf].samples > 0)
             had_memory = add_callers(&builder, leaf, selection->of_stack.items[leaf], name);
-    wisp_map_free(&builder.children);
+    free_builder(&builder);
     return had_memory && link_nodes(tree);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/interner.h"
 #include "base/system.h"
+#include "base/trie.h"
 #include "recording/encode.h"
 
 /* Chunks are small, since damage costs a whole one; they are written several at a time. */
@@ -33,7 +34,8 @@ struct stack_run {
 
 struct segment {
     uint32_t number, next_sequence;
-    struct wisp_map frames, stacks;
+    struct wisp_map frames;
+    struct wisp_trie stacks;
     uint32_t join_count;
     size_t definition_bytes, sample_bytes;
 };
@@ -106,7 +108,7 @@ void wisp_writer_free(struct wisp_writer *writer)
     wisp_buffer_free(&writer->payload);
     wisp_buffer_free(&writer->run.frames);
     wisp_map_free(&writer->segment.frames);
-    wisp_map_free(&writer->segment.stacks);
+    wisp_trie_free(&writer->segment.stacks);
     free(writer);
 }
 
@@ -332,7 +334,7 @@ uint32_t wisp_writer_frame(struct wisp_writer *writer, uint32_t image, uint64_t 
 
 uint32_t wisp_writer_stack(struct wisp_writer *writer, uint32_t parent, uint32_t frame)
 {
-    uint32_t id = wisp_map_get(&writer->segment.stacks, parent, frame);
+    uint32_t id = wisp_trie_get(&writer->segment.stacks, parent, frame);
     if (id)
         return id;
 
@@ -346,7 +348,7 @@ uint32_t wisp_writer_stack(struct wisp_writer *writer, uint32_t parent, uint32_t
     run->highest_frame = WISP_MAX(run->highest_frame, frame);
 
     id = stacks->next_id++;
-    check(writer, wisp_map_put(&writer->segment.stacks, parent, frame, id));
+    check(writer, wisp_trie_add(&writer->segment.stacks, parent, frame, id));
     count_definition_bytes(writer, sizeof(uint16_t));
     return id;
 }
@@ -411,7 +413,7 @@ void wisp_writer_progress(struct wisp_writer *writer, const struct wisp_progress
 bool wisp_writer_segment_is_full(const struct wisp_writer *writer)
 {
     const struct segment *segment = &writer->segment;
-    size_t memory = wisp_map_bytes(&segment->frames) + wisp_map_bytes(&segment->stacks);
+    size_t memory = wisp_map_bytes(&segment->frames) + wisp_trie_bytes(&segment->stacks);
     for (unsigned kind = WISP_BLOCK_THREADS; kind <= WISP_BLOCK_FUNCTIONS; kind++)
         memory += wisp_interner_bytes(&writer->blocks[kind].known);
     /* A withdrawal reaches back only to the segment's start, so one with joins lasts as long as it can. */
@@ -424,7 +426,7 @@ void wisp_writer_next_segment(struct wisp_writer *writer)
 {
     seal_chunks(writer);
     wisp_map_free(&writer->segment.frames);
-    wisp_map_free(&writer->segment.stacks);
+    wisp_trie_free(&writer->segment.stacks);
     writer->segment = (struct segment){.number = writer->segment.number + 1};
     restart_ids(writer);
 

@@ -5,6 +5,7 @@
 #include "base/queue.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "base/trie.h"
 #include "support.h"
 
 TEST(a_map_agrees_with_an_array)
@@ -28,6 +29,26 @@ TEST(a_map_agrees_with_an_array)
         else
             wisp_map_remove(&map, wide, key % 3);
         assert_int_equal(map.count, count);
+    }
+}
+
+TEST(a_trie_agrees_with_an_array)
+{
+    enum {
+        NODES = 400,
+        KEYS = 3
+    };
+    uint64_t seed = 5;
+    uint32_t children[NODES][KEYS] = {{0}};
+    WISP_SCOPED(wisp_trie_free) struct wisp_trie trie = {0};
+    for (uint32_t count = 1; count < NODES;) {
+        uint32_t parent = random_below(&seed, count);
+        uint32_t key = random_below(&seed, KEYS);
+        assert_int_equal(wisp_trie_get(&trie, parent, key), children[parent][key]);
+        if (!children[parent][key]) {
+            children[parent][key] = count++;
+            assert_true(wisp_trie_add(&trie, parent, key, children[parent][key]));
+        }
     }
 }
 
@@ -211,6 +232,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_map_agrees_with_an_array),
+        cmocka_unit_test(a_trie_agrees_with_an_array),
         cmocka_unit_test(interned_bytes_keep_their_number_and_place),
         cmocka_unit_test(a_queue_keeps_order_and_drains_after_its_close),
         cmocka_unit_test(an_empty_queue_times_out),
