@@ -11,12 +11,15 @@
 
 /* Where one process had a gap, the next may too: without an access flag in hardware, each forked child has. */
 #define ALERT_AFTER_GAP (100 * WISP_NS_PER_MS)
+/* A new program's gap cuts its stacks until the next poll, which matters where one short program follows another. */
+#define WATCHFUL_AFTER_EXEC (500 * WISP_NS_PER_MS)
 
 #define FULL_ROUND_SIZE (192 * WISP_KIB)
 
 /* Old kernels' wake-ups cannot be relied on, and a slow event never fills a quarter of a ring. */
 enum {
     POLL_MS = 10,
+    WATCHFUL_POLL_MS = 5,
     HURRIED_POLL_MS = 2,
     NICENESS = -10
 };
@@ -52,7 +55,10 @@ static void read_rings(struct wisp_drain *drain, struct wisp_buffer *round)
 {
     WISP_FOR_EACH (ring, drain->rings) {
         fill_gap_early(drain, wisp_ring_read(ring, drain->layout, round));
-        if (ring->brought_exec && drain->on_exec)
+        if (!ring->brought_exec)
+            continue;
+        drain->watchful_until = wisp_now() + WATCHFUL_AFTER_EXEC;
+        if (drain->on_exec)
             drain->on_exec(drain->context);
     }
 }
@@ -80,6 +86,13 @@ static void watch_backlog(struct wisp_drain *drain)
         drain->on_backlog(drain->context);
 }
 
+static int poll_ms(const struct wisp_drain *drain, uint64_t now)
+{
+    if (drain->hurry || now < drain->alert_until)
+        return HURRIED_POLL_MS;
+    return now < drain->watchful_until ? WATCHFUL_POLL_MS : POLL_MS;
+}
+
 static void drain_until_stopped(struct wisp_drain *drain, struct pollfd *watched)
 {
     struct wisp_buffer round = {0};
@@ -88,8 +101,7 @@ static void drain_until_stopped(struct wisp_drain *drain, struct pollfd *watched
     bool reader_holds_records = false; /* it keeps a round back until the next one comes, even an empty one */
     for (bool has_room = true; !watched[0].revents;) {
         uint64_t before = now;
-        poll(watched, has_room ? 1 + drain->rings->count : 1,
-             drain->hurry || now < drain->alert_until ? HURRIED_POLL_MS : POLL_MS);
+        poll(watched, has_room ? 1 + drain->rings->count : 1, poll_ms(drain, now));
         now = wisp_now();
         note_delay(drain, now - before);
         /* Without room the records stay in the rings, where the kernel counts what it has to drop. */

@@ -32,7 +32,7 @@ struct wisp_drain {
     void *context;
     bool has_backlog;
     struct wisp_tried_gap tried_gaps[WISP_TRIED_GAPS];
-    uint64_t alert_until;
+    uint64_t alert_until, watchful_until;
     struct wisp_perf_record record;
 };
 
