@@ -26,16 +26,14 @@ FOREIGN_EMULATORS = {"i386": "qemu-i386", "riscv64": "qemu-riscv64", "mips": "qe
 
 @dataclass(frozen=True)
 class Scope:
-    """The pytest marks that choose the tests of each part of a run, and the foreign targets that it builds."""
+    """The pytest marks that choose the tests of each part of a run."""
 
     common: str
     native: str
-    foreign: Sequence[str]
 
 
-# MIPS alone stands for the others, as it is both 32-bit and big-endian.
-STANDARD = Scope("not exhaustive", "not exhaustive and (slow or not sanitize)", ("mips",))
-EXHAUSTIVE = Scope("", "", tuple(FOREIGN_EMULATORS))
+STANDARD = Scope("not exhaustive", "not exhaustive and (slow or not sanitize)")
+EXHAUSTIVE = Scope("", "")
 
 LANES = 2
 # Tests in one process share their guests. These take long enough to be worth a few more boots.
@@ -158,11 +156,11 @@ def can_cross_build(tally: Tally) -> bool:
     return reach.returncode != os.EX_UNAVAILABLE
 
 
-def run_foreign(tally: Tally, targets: Sequence[str]) -> None:
-    for target in targets:
+def run_foreign(tally: Tally) -> None:
+    for target, emulator in FOREIGN_EMULATORS.items():
         folder = Path("build/foreign", target)
         if tally.step(f"build {folder}", *build_function("build_foreign"), target):
-            run_unit_tests(tally, folder, FOREIGN_EMULATORS[target])
+            run_unit_tests(tally, folder, emulator)
 
 
 def run_quick(tally: Tally) -> None:
@@ -180,7 +178,7 @@ def run_builds_for_boards(tally: Tally) -> None:
 
 def run_foreign_and_project(tally: Tally, scope: Scope) -> None:
     if any(Path("build/target").glob("*/wisprof")):
-        run_foreign(tally, scope.foreign)
+        run_foreign(tally)
     run_pytest(tally, PLAIN, "tests/project", "-m", scope.common)
 
 
@@ -219,9 +217,9 @@ def run_all(tally: Tally, scope: Scope) -> None:
         tally,
         *(partial(run_lab, scope=scope, modules=group) for group in (sharing, *LAB_GROUPS_APART)),
         partial(run_native, scope=scope),
+        partial(run_foreign_and_project, scope=scope),
         run_sanitized,
         lambda own: lint(own, "clang-tidy"),
-        partial(run_foreign_and_project, scope=scope),
     )
 
 
@@ -229,7 +227,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev test", description=__doc__)
     size = parser.add_mutually_exclusive_group()
     size.add_argument("--quick", action="store_true", help="one build, and no clang-tidy, lab or slow test")
-    size.add_argument("--all", action="store_true", help="also the repetitions on more boards and architectures")
+    size.add_argument("--all", action="store_true", help="also the repetitions on more boards and builds")
     options = parser.parse_args()
     tally = Tally()
     if options.quick:

@@ -258,10 +258,8 @@ TYPED = {
     "APP; kill -INT $!; wait $!",
 }
 
-IN_EVERY_RUN = ("x86 names", "through a shell", "the daemon alone", "operf on the system")
 
-
-@pytest.mark.parametrize("name", [name if name in IN_EVERY_RUN else exhaustive(name) for name in TYPED])
+@pytest.mark.parametrize("name", TYPED)
 def test_commands_as_people_type_them(op, name):
     op.sudo(TYPED[name].replace("APP", APP))
     assert re.search(r" spin$", op.as_user("opreport -l --merge=all").stdout, re.MULTILINE)

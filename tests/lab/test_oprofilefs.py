@@ -3,7 +3,6 @@
 import pytest
 
 from lab.test_watch import CPU_1, RESTORE, SILENCE, assert_true_shares
-from support.marks import exhaustive
 
 # The rates below keep out of step with the tick, whose work would else take a share of the samples.
 DRIVER = "--source oprofilefs"
@@ -120,7 +119,7 @@ def test_settings_are_left_as_found(counters, ending):
     )
 
 
-@pytest.mark.parametrize("cpu_type", [exhaustive(""), "acme/rocket9", exhaustive("arm/mrvl_pj4")])
+@pytest.mark.parametrize("cpu_type", ["", "acme/rocket9", "arm/mrvl_pj4"])
 def test_any_cpu_type_will_do(counters, cpu_type):
     counters.run(f"{MOUNT}; printf '{cpu_type}' >type; mount --bind type /dev/oprofile/cpu_type")
     assert_true_shares(counters.record(f"{USER_CYCLES} -F 3777 --stacks none -- ./phases 2"))

@@ -71,7 +71,7 @@ def with_chains(board):
     return prepare
 
 
-@pytest.mark.parametrize("flags", ["", exhaustive("--strict -e cycles"), "-e cycles -c 1000000"])
+@pytest.mark.parametrize("flags", ["", "--strict -e cycles", "-e cycles -c 1000000"])
 def test_cycles_are_used_where_they_work(with_chains, flags):
     recording = with_chains().record(f"{flags} -- {SPIN}")
     assert measured(recording) == ("pmu", "cycles")
@@ -93,7 +93,7 @@ def test_clock_can_be_chosen_over_a_working_pmu(with_chains):
     assert_profile_of_spin(recording)
 
 
-@pytest.mark.parametrize("name, cpus", [("arm64-virt", [0]), exhaustive("arm64-smp", [0, 1])])
+@pytest.mark.parametrize("name, cpus", [("arm64-virt", [0]), ("arm64-smp", [0, 1])])
 def test_healthy_board_gets_no_alarm(board, name, cpus):
     station = board(name)
     settings = "grep -r . /proc/sys/kernel/perf_* /proc/sys/kernel/kptr_restrict /proc/mounts"
@@ -178,7 +178,6 @@ def test_screen_names_every_fault_and_the_fix_for_the_soc(board):
     assert len(screen.splitlines()) <= 24
 
 
-@pytest.mark.exhaustive
 def test_modes_are_filtered_afterwards_where_the_counters_cannot(board):
     """This board's Cortex-A15 is driven as a Cortex-A8, for which the kernel refuses to leave out a mode."""
     station = board("armhf-oprofile")

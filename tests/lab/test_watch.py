@@ -2,8 +2,6 @@
 
 import pytest
 
-from support.marks import exhaustive
-
 TRUE_SHARES = {"first": 0.5, "second": 0.3, "third": 0.2}
 
 # The interrupt controller's registers that disable and enable the PMU's interrupt on the CPU that writes them.
@@ -30,7 +28,7 @@ def breakable(arm64):
     arm64.run(RESTORE)
 
 
-@pytest.mark.parametrize("flags", ["", exhaustive("-e cycles:u -c 2000000"), "-a --stacks none"])
+@pytest.mark.parametrize("flags", ["", "-e cycles:u -c 2000000", "-a --stacks none"])
 def test_clock_takes_over_when_the_interrupt_dies_and_the_shares_stay_true(breakable, flags):
     recording = breakable.record(f"{flags} -- ./phases 90 '{SILENCE}'")
     before, after = recording.summary["sources"]
@@ -42,7 +40,7 @@ def test_clock_takes_over_when_the_interrupt_dies_and_the_shares_stay_true(break
     assert_true_shares(recording)
 
 
-@pytest.mark.parametrize("flags", [exhaustive("--strict -e cycles"), "-e instructions -c 1000000"])
+@pytest.mark.parametrize("flags", ["--strict -e cycles", "-e instructions -c 1000000"])
 def test_what_may_not_be_replaced_is_reported_as_missing(breakable, flags):
     recording = breakable.record(f"{flags} -- ./phases 30 '{SILENCE}'")
     assert [source["source"] for source in recording.summary["sources"]] == ["pmu"]
@@ -61,7 +59,7 @@ def test_period_that_could_freeze_the_board_is_raised(arm64):
     assert recording.summary["weight"] >= 100000 * recording.summary["samples"] > 0
 
 
-@pytest.mark.parametrize("user, flags", [(None, ""), exhaustive(None, "-a"), ("user", "")])
+@pytest.mark.parametrize("user, flags", [(None, ""), (None, "-a"), ("user", "")])
 def test_counter_with_a_wrong_interrupt_is_polled(board, user, flags):
     """root polls whole CPUs, and an ordinary user each thread."""
     station = with_phases(board("arm64-virt", "wrong-irq"))
@@ -94,7 +92,7 @@ def two_cpus(board):
     station.run(f"echo 1 >{CPU_1}")
 
 
-@pytest.mark.parametrize("flags, starts_online", [("-a", True), exhaustive("-a --source clock", False), ("", False)])
+@pytest.mark.parametrize("flags, starts_online", [("-a", True), ("-a --source clock", False), ("", False)])
 def test_cpu_that_comes_back_is_sampled(two_cpus, flags, starts_online):
     two_cpus.install("split.c")
     two_cpus.run(f"echo {int(starts_online)} >{CPU_1}")

@@ -7,7 +7,6 @@ import pytest
 
 from lab import host
 from support import chains, folded
-from support.marks import exhaustive
 from support.wisprof import REPOSITORY, Wisprof
 
 pytestmark = pytest.mark.slow
@@ -30,7 +29,7 @@ needs_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs 
 
 def foreign_build(target):
     path = REPOSITORY / "build/foreign" / target / "bin/wisprof"
-    return path if path.exists() else pytest.skip(f"needs the {target} build, which ./dev test --all makes")
+    return path if path.exists() else pytest.skip(f"needs the {target} build, which ./dev test makes")
 
 
 @pytest.fixture
@@ -59,7 +58,7 @@ def test_it_reads_a_recording_as_the_full_build_does(target, recording):
         assert_reads_alike(recording, *EMULATORS[target], "-p", page_size, host.lean_build(target))
 
 
-@pytest.mark.parametrize("target", ["mips", exhaustive("i386"), exhaustive("riscv64")])
+@pytest.mark.parametrize("target", FOREIGN_EMULATORS)
 def test_other_word_sizes_and_byte_orders_read_it_too(target, recording):
     assert_reads_alike(recording, FOREIGN_EMULATORS[target], foreign_build(target))
 
@@ -74,7 +73,6 @@ def test_the_x86_64_build_records_with_the_system_calls_of_linux_2_6_32(tmp_path
 
 
 @needs_x86_64
-@pytest.mark.exhaustive
 def test_with_no_unwinder_the_kernel_walks_the_stacks(tmp_path, program, perf_event_allowed):
     """setarch has the kernel call itself i686."""
     i386 = Wisprof(tmp_path, program=foreign_build("i386"))
