@@ -1,7 +1,8 @@
 """oprofiled's memory over ten million samples, on an emulated arm64 board
 
 An emulator would need hours to take ten million samples by its timer. So these come from page faults, each of which is
-sampled as two events. All go into one recording, without a pause.
+sampled as two events. That overloads the daemon, which then takes a quarter of them. All go into one recording, without
+a pause.
 """
 
 import re
@@ -13,9 +14,9 @@ from bench.profilers import WORKLOADS, Tools
 from bench.table import Row
 
 SESSION = "/var/lib/oprofile"
-ROUNDS = 55
+ROUNDS = 210
 FAULTS_A_ROUND = 100_000
-EARLY_ROUND = 5
+EARLY_ROUND = 20
 MEGABYTE = 1e6
 
 
