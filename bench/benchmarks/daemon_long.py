@@ -1,8 +1,8 @@
 """oprofiled's memory over ten million samples, on an emulated arm64 board
 
 An emulator would need hours to take ten million samples by its timer. So these come from page faults, each of which is
-sampled as two events. That overloads the daemon, which then takes a quarter of them. All go into one recording, without
-a pause.
+sampled as two events. There are four times as many as needed, since an overloaded daemon takes a quarter. All go into
+one recording, without a pause. It takes about half an hour.
 """
 
 import re
@@ -42,7 +42,7 @@ def long_run(board: Any) -> Iterator[Row]:
     early = max(resident[:EARLY_ROUND])
     yield Row("faults: samples", samples / 1e6, None, "million", at_least=10)
     yield Row("faults: a sample", size / samples, None, "bytes", at_most=16)
-    yield Row("resident over the first million", early, None, "MB", decimals=2)
+    yield Row("resident over the first tenth", early, None, "MB", decimals=2)
     yield Row("growth of that until the end", max(resident) - early, None, "MB", at_most=1, decimals=2)
 
 
