@@ -198,7 +198,7 @@ def run_sanitized(tally: Tally) -> None:
 
 
 def run_jobs(tally: Tally, *jobs: Callable[[Tally], object]) -> None:
-    """In their order, a few at a time."""
+    """In their order, a few at a time. List long ones early, so that the lanes end together."""
     tallies = [Tally() for _ in jobs]
     with ThreadPoolExecutor(LANES) as lanes:
         for lane in [lanes.submit(job, own) for job, own in zip(jobs, tallies)]:
@@ -215,10 +215,10 @@ def run_all(tally: Tally, scope: Scope) -> None:
     sharing = [name for name in lab if not any(name in group for group in LAB_GROUPS_APART)]
     run_jobs(
         tally,
-        *(partial(run_lab, scope=scope, modules=group) for group in (sharing, *LAB_GROUPS_APART)),
-        partial(run_native, scope=scope),
         partial(run_foreign_and_project, scope=scope),
+        *(partial(run_lab, scope=scope, modules=group) for group in (sharing, *LAB_GROUPS_APART)),
         run_sanitized,
+        partial(run_native, scope=scope),
         lambda own: lint(own, "clang-tidy"),
     )
 
