@@ -21,7 +21,7 @@
 enum {
     FEWEST_RUNS_FOR_SPREAD = 4,
     BISECTIONS = 32,
-    NORMAL = 0 /* as degrees of freedom */
+    NEWTON_STEPS = 3
 };
 
 bool wisp_spread_is_known(size_t run_count)
@@ -32,8 +32,6 @@ bool wisp_spread_is_known(size_t run_count)
 /* The chance that Student's t lies beyond -t and t, by the finite series for whole degrees of freedom. */
 static double tails(double t, size_t degrees)
 {
-    if (degrees == NORMAL)
-        return erfc(t / M_SQRT2);
     double angle = atan(t / sqrt((double)degrees));
     double cosine = cos(angle);
     bool is_odd = degrees % 2 == 1;
@@ -46,7 +44,7 @@ static double tails(double t, size_t degrees)
     return 1 - (is_odd ? M_2_PI * (angle + sin(angle) * sum) : sin(angle) * sum);
 }
 
-static double critical_value(double risk, size_t degrees)
+static double critical_t(double risk, size_t degrees)
 {
     double low = 1;
     double high = LARGEST_QUANTILE;
@@ -55,6 +53,17 @@ static double critical_value(double risk, size_t degrees)
         *(tails(middle, degrees) > risk ? &low : &high) = middle;
     }
     return high;
+}
+
+/* By Newton's method on the logarithm of the tails, from an upper bound. For small risks it gives nine digits. */
+static double critical_normal(double risk)
+{
+    double z = sqrt(-2 * log(risk));
+    for (unsigned step = 0; step < NEWTON_STEPS; step++) {
+        double beyond = erfc(z / M_SQRT2);
+        z += log(beyond / risk) * beyond / (sqrt(M_2_PI) * exp(-z * z / 2));
+    }
+    return z;
 }
 
 typedef double value_in_run(const struct wisp_series *series, size_t run);
@@ -172,11 +181,11 @@ static struct wisp_change conclude(const struct wisp_series *sides, const struct
     struct wisp_change change = means(sides, test->value);
     size_t run_count = sides[WISP_OLD].run_count + sides[WISP_NEW].run_count;
     size_t degrees = run_count - WISP_SIDE_COUNT;
-    double critical = critical_value(SAMPLING_RISK * test->part_of_risk, NORMAL);
+    double critical = critical_normal(SAMPLING_RISK * test->part_of_risk);
     double sampling = critical * sqrt(test->variance);
     double error = degrees ? standard_error(sides, test->value, degrees) : 0;
     if (wisp_spread_is_known(run_count))
-        change.noise = fmax(sampling, error * critical_value(SPREAD_RISK * test->part_of_risk, degrees));
+        change.noise = fmax(sampling, error * critical_t(SPREAD_RISK * test->part_of_risk, degrees));
     else
         change.noise = fmax(hypot(sampling, test->allowance), error * ERRORS_OF_A_HINT);
     change.is_significant = fabs(wisp_growth(&change)) > change.noise && test->deviance > critical * critical;
