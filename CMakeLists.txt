@@ -7,6 +7,7 @@ option(WISPROF_LEAN "Build for the target: needs nothing but the C library" OFF)
 option(WISPROF_LTO "Optimise at link time, for a smaller and faster program" OFF)
 option(WISPROF_WERROR "Treat compiler warnings as errors" OFF)
 option(WISPROF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(WISPROF_FUZZ "Instrument all code for libFuzzer, which needs clang" OFF)
 option(WISPROF_LIBRARY "Build libwisprof, static and shared" ON)
 option(BUILD_TESTING "Build the unit tests, which need cmocka" OFF)
 
@@ -27,7 +28,8 @@ find_package(Threads REQUIRED)
 
 # An optional part's two files end in _absent.c and _LIBRARY.c; cmake/Parts.cmake chooses between them.
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
-list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c ${WISPROF_UNUSED_SOURCES})
+set(program_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c ${PROJECT_SOURCE_DIR}/src/cli/memory_watch.c)
+list(REMOVE_ITEM core_sources ${program_sources} ${WISPROF_UNUSED_SOURCES})
 
 # A toolchain may name flags that trade speed for size, for all code that does not run for each sample.
 set(cold_sources ${core_sources})
@@ -39,22 +41,22 @@ target_include_directories(wisprof_core PUBLIC src include)
 target_compile_definitions(wisprof_core PUBLIC WISPROF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(wisprof_core PUBLIC Threads::Threads m ${WISPROF_LIBRARIES})
 
-add_executable(wisprof src/cli/main.c)
+add_executable(wisprof ${program_sources})
+target_link_options(wisprof PRIVATE
+    "LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=opendir,--wrap=dlopen")
 target_link_libraries(wisprof PRIVATE wisprof_core)
 install(TARGETS wisprof)
-# What `./dev cross` has made, for --ssh and --adb. remote/lean_build.c looks for it beside the program's folder.
-install(CODE "
-    if(EXISTS \"${PROJECT_BINARY_DIR}/target\")
-        file(INSTALL \"${PROJECT_BINARY_DIR}/target/\" USE_SOURCE_PERMISSIONS
-            DESTINATION \"\${CMAKE_INSTALL_PREFIX}/lib/wisprof\")
-    endif()")
 
 include(cmake/Library.cmake)
 include(cmake/OProfile.cmake)
+include(cmake/Package.cmake)
 
 if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(tests/unit)
+    if(NOT WISPROF_LEAN)
+        add_subdirectory(tests/fuzz)
+    endif()
 endif()
 
 # For bench/oracle.py.

@@ -3,6 +3,7 @@
 
 LINTERS=(clang-format shellcheck black flake8 mypy tsc eslint clang-tidy)
 FORMATTED=('*.c' '*.h' '*.cpp' 'web/*.js' 'web/*.ts')
+SHELL_SCRIPTS=(dev .ci/run '*.sh' '*.bash' scripts/unpack-debian scripts/opcontrol examples/service/S90wisprof)
 
 # on_files PATTERN... -- COMMAND...: runs the command on the project's files that match, committed or not.
 on_files() {
@@ -25,7 +26,7 @@ run_linter() {
             on_files '*.c' '*.cpp' ':!module' -- --max-procs "$(nproc)" --max-args 2 clang-tidy --quiet -p build/lint 2>&1 |
             sed '/^[0-9]* warnings\? generated\.$/d'
         ;;
-    shellcheck) on_files dev .ci/run '*.sh' scripts/unpack-debian scripts/opcontrol -- shellcheck --external-sources ;;
+    shellcheck) on_files "${SHELL_SCRIPTS[@]}" -- shellcheck --external-sources ;;
     black) on_files '*.py' -- "$PYTHON" -m black --quiet --check --diff ;;
     flake8) on_files '*.py' -- "$PYTHON" -m flake8 ;;
     mypy) on_files '*.py' ':!tests' -- "$PYTHON" -m mypy --no-error-summary ;;

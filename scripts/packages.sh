@@ -6,7 +6,7 @@ BUILD_PACKAGES=(gcc libc6-dev cmake:cmake ninja-build:ninja libiberty-dev zlib1g
 LINT_PACKAGES=(git:git g++ libcmocka-dev clang-format clang-tidy shellcheck black flake8 mypy
     node-typescript:tsc eslint)
 TEST_PACKAGES=(clang libclang-rt-dev binutils python3 python3-pytest nodejs:node pkg-config:pkg-config groff-base:groff)
-TEST_PACKAGES+=(python3-pyte)
+TEST_PACKAGES+=(python3-pyte zsh:zsh make:make dpkg-dev file:file)
 TEST_PACKAGES+=(llvm:llvm-symbolizer dwz debuginfod iproute2 g++ gcc-{arm-linux-gnueabihf,aarch64-linux-gnu} libc6-dev-{arm64,armhf}-cross)
 # The readers of the exports.
 TEST_PACKAGES+=(golang-go:go valgrind:callgrind_annotate)

@@ -1,7 +1,7 @@
 """What `./dev test` runs once the packages are there: builds, linters, unit tests and pytest, under one tally.
 
 A build or a linter counts as one test. Each cmocka case and each pytest case counts as one. The whole run has two
-lanes side by side, as a test keeps only one core busy.
+lanes side by side, as a test keeps only one core busy. A third does work that no clock judges, while the tests wait.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -39,8 +40,8 @@ LANES = 2
 # Tests in one process share their guests. These take long enough to be worth a few more boots.
 LAB_GROUPS_APART = (("test_opcontrol", "test_top"), ("test_counting", "test_oprofilefs"))
 
-# Only a hang takes this long.
-UNIT_TIMEOUT = 300
+# Only a hang takes this long, even in the idle lane.
+UNIT_TIMEOUT = 900
 
 
 @dataclass
@@ -85,7 +86,7 @@ def build(tally: Tally, folder: Path, compiler: str, *options: str) -> bool:
     return tally.step(f"build {folder}", *build_function("build_in"), folder, *options)
 
 
-def run_unit_tests(tally: Tally, folder: Path, *emulator: str) -> None:
+def run_unit_tests(tally: Tally, folder: Path, emulator: Sequence[str] = ()) -> None:
     before = tally.passed
     # The sources name the programs, as the build folder may hold some that are gone.
     for source in sorted(Path("tests/unit").glob("*_test.c")):
@@ -156,11 +157,21 @@ def can_cross_build(tally: Tally) -> bool:
     return reach.returncode != os.EX_UNAVAILABLE
 
 
-def run_foreign(tally: Tally) -> None:
-    for target, emulator in FOREIGN_EMULATORS.items():
-        folder = Path("build/foreign", target)
-        if tally.step(f"build {folder}", *build_function("build_foreign"), target):
-            run_unit_tests(tally, folder, emulator)
+def run_when_idle(tally: Tally, has_built: threading.Event) -> None:
+    """The builds for other architectures, their unit tests, and the slow linter."""
+    built = []
+    try:
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))  # For this thread, and what it starts.
+        for target in FOREIGN_EMULATORS if any(Path("build/target").glob("*/wisprof")) else ():
+            if tally.step(f"build build/foreign/{target}", *build_function("build_foreign"), target):
+                built.append(target)
+    finally:
+        has_built.set()
+    units = [
+        partial(run_unit_tests, folder=Path("build/foreign", target), emulator=[FOREIGN_EMULATORS[target]])
+        for target in reversed(built)
+    ]
+    run_jobs(tally, *units, lambda own: lint(own, "clang-tidy"))
 
 
 def run_quick(tally: Tally) -> None:
@@ -176,9 +187,8 @@ def run_builds_for_boards(tally: Tally) -> None:
             tally.step(f"build build/target/{target}", "./dev", "cross", target, "-DWISPROF_WERROR=ON")
 
 
-def run_foreign_and_project(tally: Tally, scope: Scope) -> None:
-    if any(Path("build/target").glob("*/wisprof")):
-        run_foreign(tally)
+def run_project(tally: Tally, scope: Scope, has_built: threading.Event) -> None:
+    has_built.wait()
     run_pytest(tally, PLAIN, "tests/project", "-m", scope.common)
 
 
@@ -213,14 +223,19 @@ def run_all(tally: Tally, scope: Scope) -> None:
     run_jobs(tally, run_builds_for_boards, lambda own: lint(own, *QUICK_LINTERS))
     lab = [path.stem for path in sorted(Path("tests/lab").glob("test_*.py"))]
     sharing = [name for name in lab if not any(name in group for group in LAB_GROUPS_APART)]
-    run_jobs(
-        tally,
-        partial(run_foreign_and_project, scope=scope),
-        *(partial(run_lab, scope=scope, modules=group) for group in (sharing, *LAB_GROUPS_APART)),
-        run_sanitized,
-        partial(run_native, scope=scope),
-        lambda own: lint(own, "clang-tidy"),
-    )
+    has_built, idle_tally = threading.Event(), Tally()
+    with ThreadPoolExecutor(1) as idle_lane:
+        idle_work = idle_lane.submit(run_when_idle, idle_tally, has_built)
+        run_jobs(
+            tally,
+            partial(run_lab, scope=scope, modules=sharing),
+            run_sanitized,
+            partial(run_native, scope=scope),
+            *(partial(run_lab, scope=scope, modules=group) for group in LAB_GROUPS_APART),
+            partial(run_project, scope=scope, has_built=has_built),
+        )
+        idle_work.result()
+    tally.add(idle_tally)
 
 
 def main() -> int:

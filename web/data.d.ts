@@ -48,6 +48,31 @@ interface Comparison {
     changes: Change[];
 }
 
+/** `thread` is a lane, and each `stack` an index into `waitStacks`. */
+interface StoredWait {
+    thread: number;
+    state: number;
+    to: number;
+    length: number;
+    goesOn?: boolean;
+    stack: number;
+    /** Who woke it, or held its CPU. */
+    by?: {name: string, tid: number, stack: number};
+}
+
+interface StoredHistory {
+    /** Whether the samples are of waiting as well as of running. */
+    isWall: boolean;
+    /** The longest of `waitCount`, longest first. */
+    waits: StoredWait[];
+    waitCount: number;
+    /** Each frame is a function and its image, the innermost first. */
+    waitStacks: [string, string][][];
+    markers: {time: number, text: string}[];
+    /** When the recording started, by other clocks. */
+    clocks: {kernel?: number, monotonic?: number, journal?: number};
+}
+
 interface StoredProfile {
     title: string;
     facts: {label: string, value: string}[];
@@ -69,6 +94,8 @@ interface StoredProfile {
     /** By time: `step` is the ticks since the row before. `state` is 0 for running, 1 runnable and 2 blocked. */
     samples:
         {count: number, step: Column, thread: Column, state: Column, stack: Column, samples: Column, weight: Column};
+    /** A page has one of these two. */
+    history?: StoredHistory;
     comparison?: Comparison;
 }
 

@@ -3,6 +3,7 @@
 /** @typedef {import("./profile.js").Profile} Profile */
 
 export const NS_PER_SECOND = 1e9;
+export const STATE_NAMES = ["running", "runnable", "blocked"];
 
 /** @param {number} count */
 export function formatCount(count) {
@@ -72,4 +73,27 @@ export function formatChange(profile, change) {
  */
 export function formatSeconds(profile, tick) {
     return (tick * profile.tick / NS_PER_SECOND).toFixed(9).replace(/\.?0+$/, "");
+}
+
+/**
+ * As the journal shows it, in the reader's time zone.
+ * @param {number} nanoseconds since 1970
+ */
+function formatDate(nanoseconds) {
+    const [, month, day, , time] = new Date(nanoseconds / 1e6).toString().split(" ");
+    return `${month} ${day} ${time}.${String(Math.floor(nanoseconds % NS_PER_SECOND / 1e3)).padStart(6, "0")}`;
+}
+
+/**
+ * By each clock that the recording is tied to.
+ * @param {StoredHistory} history
+ * @param {number} time
+ */
+export function describeTime({clocks}, time) {
+    const seconds = (/** @type {number} */ origin) => ((origin + time) / NS_PER_SECOND).toFixed(6);
+    return [
+        `at ${seconds(0)} s`,
+        ...(clocks.kernel === undefined ? [] : [`kernel log [${seconds(clocks.kernel)}]`]),
+        ...(clocks.journal === undefined ? [] : [`journal ${formatDate(clocks.journal + time)}`]),
+    ].join(" · ");
 }

@@ -10,6 +10,7 @@ import {State} from "./state.js";
 import {FunctionTable} from "./table.js";
 import {startTheme} from "./theme.js";
 import {Timeline} from "./timeline.js";
+import {startWaits} from "./waits.js";
 
 /** @param {State} state */
 function watchSize(state) {
@@ -33,6 +34,7 @@ function startPage() {
     startDetails(state);
     startSource(state);
     if (!state.compared) new Timeline(state);
+    startWaits(state);
     new FlameGraph(state);
     watchSize(state);
 }

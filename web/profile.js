@@ -40,6 +40,7 @@ function decodeSamples(stored) {
         count: stored.count,
         tick,
         thread: column(stored.thread),
+        state: column(stored.state),
         stack: column(stored.stack),
         samples: amounts(stored.samples),
         weight: amounts(stored.weight),

@@ -4,7 +4,7 @@ import {sumByKey, sumFunctions, sumStacks, withTotals, NO_KEY} from "./sums.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
 /** @typedef {import("./sums.js").Filter} Filter */
-/** @typedef {"filter" | "search" | "choice" | "look"} Topic `look` is the theme and the window's size */
+/** @typedef {"filter" | "search" | "choice" | "wait" | "look"} Topic `look` is the theme and the window's size */
 
 export const OLD = 0;
 export const NEW = 1;
@@ -50,6 +50,8 @@ export class State {
         /** @type {?Uint8Array} for each function, during a search */
         this.matches = null;
         this.chosen = ROOT;
+        /** An index into the waits, if there are any. */
+        this.pickedWait = 0;
         /** @type {{topics: Topic[], listener: () => void}[]} */
         this.listeners = [];
     }
@@ -124,5 +126,11 @@ export class State {
     choose(fn) {
         this.chosen = fn;
         this.announce("choice");
+    }
+
+    /** @param {number} index */
+    pickWait(index) {
+        this.pickedWait = index;
+        this.announce("wait");
     }
 }

@@ -21,6 +21,19 @@ export function withTotals(profile, self) {
 }
 
 /**
+ * A wait is a stretch of time up to its tick, of which a filter may pass a part.
+ * @param {Profile} profile
+ * @param {number} row
+ * @param {Filter} filter
+ */
+function partOfWait({samples, tick}, row, {from, to}) {
+    const end = samples.tick[row] + 1;
+    const length = Math.max(1, samples.weight[row] / tick);
+    const cutOff = Math.max(0, end - to) + (from > 0 ? Math.max(0, from - (end - length)) : 0);
+    return Math.max(0, 1 - cutOff / length);
+}
+
+/**
  * @param {Profile} profile
  * @param {Filter} filter
  * @param {number} divisor of the weights
@@ -30,10 +43,11 @@ export function sumStacks(profile, filter, divisor = 1) {
     const rows = profile.samples;
     const samples = new Float64Array(profile.stacks.count);
     const weight = new Float64Array(profile.stacks.count);
-    for (let i = 0; i < rows.count && rows.tick[i] < filter.to; i++) {
+    for (let i = 0; i < rows.count; i++) {
         if (rows.tick[i] >= filter.from && (filter.threads.size === 0 || filter.threads.has(rows.thread[i]))) {
-            samples[rows.stack[i]] += rows.samples[i];
-            weight[rows.stack[i]] += rows.weight[i] / divisor;
+            const part = rows.state[i] ? partOfWait(profile, i, filter) : Number(rows.tick[i] < filter.to);
+            samples[rows.stack[i]] += part * rows.samples[i];
+            weight[rows.stack[i]] += part * rows.weight[i] / divisor;
         }
     }
     return {samples: withTotals(profile, samples), weight: withTotals(profile, weight)};

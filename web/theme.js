@@ -13,6 +13,8 @@ export function readTheme() {
         line: value("--line"),
         accent: value("--accent"),
         activity: value("--activity"),
+        runnable: value("--runnable"),
+        blocked: value("--blocked"),
         neutral: value("--neutral"),
         dimmed: value("--dimmed"),
         ink: value("--ink"),

@@ -1,10 +1,13 @@
 // A lane for each thread. Choosing threads, or dragging over a range of time, filters the other views.
+// A click on a wait picks it.
 import {byId, byIdAs, make, setPressed} from "./dom.js";
 import {counted, describeWeight, formatSeconds, NS_PER_SECOND} from "./format.js";
+import {showMarkers} from "./markers.js";
 import {ROOT} from "./profile.js";
 import {stacksThrough} from "./sums.js";
 import {readTheme} from "./theme.js";
-import {measureActivity, paintActivity, paintScale} from "./timeline_chart.js";
+import {isWall, measureActivity, paintActivity, paintPick, paintScale, stacked} from "./timeline_chart.js";
+import {waitStart, waitWithin} from "./waits.js";
 
 const LANES_AT_ONCE = 40;
 const SHORTEST_DRAG = 3;
@@ -33,10 +36,12 @@ export class Timeline {
 
         byId("timeline").hidden = false;
         byId("timeline").classList.toggle("timeless", this.profile.ticks < 2);
+        byId("states").hidden = !isWall(this.profile);
+        byId("marked-key").hidden = isWall(this.profile);
         this.addLanes();
         this.listenToControls();
         this.listenToDrags();
-        state.watch(["search", "choice", "look"], () => this.paint());
+        state.watch(["search", "choice", "wait", "look"], () => this.paint());
         state.watch(["filter"], () => this.showFilter());
     }
 
@@ -81,6 +86,8 @@ export class Timeline {
     listenToDrags() {
         /** @type {?number} */
         let start = null;
+        /** @type {?EventTarget} */
+        let pressed = null;
         const rangeTo = (/** @type {number} */ x) => {
             const ticks = [start === null ? x : start, x].map((end) => this.tickAt(end));
             return {from: Math.min(...ticks), to: Math.max(...ticks)};
@@ -88,6 +95,7 @@ export class Timeline {
         this.tracks.addEventListener("pointerdown", (event) => {
             if (event.button === 0 && event.target instanceof HTMLCanvasElement) {
                 start = event.clientX;
+                pressed = event.target;
                 this.tracks.setPointerCapture(event.pointerId);
             }
         });
@@ -96,13 +104,29 @@ export class Timeline {
         });
         this.tracks.addEventListener("pointerup", (event) => {
             if (start === null) return;
-            const {from, to} = Math.abs(event.clientX - start) < SHORTEST_DRAG ? this.span : rangeTo(event.clientX);
+            const isClick = Math.abs(event.clientX - start) < SHORTEST_DRAG;
+            if (isClick && this.pickWaitAt(pressed, start)) return;
+            const {from, to} = isClick ? this.span : rangeTo(event.clientX);
             this.select(from, to);
         });
         this.tracks.addEventListener("lostpointercapture", () => {
             start = null;
             this.showRange(this.state.filter);
         });
+    }
+
+    /**
+     * @param {?EventTarget} canvas
+     * @param {number} x in the window
+     * @returns whether there was one
+     */
+    pickWaitAt(canvas, x) {
+        const {history, tick} = this.profile;
+        const lane = this.lanes.find((each) => each.canvas === canvas);
+        const near = {from: this.tickAt(x - SHORTEST_DRAG) * tick, to: this.tickAt(x + SHORTEST_DRAG) * tick};
+        const index = lane && history ? waitWithin(history, lane.thread, near) : -1;
+        if (index >= 0) this.state.pickWait(index);
+        return index >= 0;
     }
 
     /**
@@ -191,10 +215,11 @@ export class Timeline {
             `${describeWeight(this.profile, weight)} · ${counted(sums.samples.total[ROOT], "sample")}`;
     }
 
-    /** What the search found, or else the chosen function, stands out. */
+    /** What the search found, stands out; else the chosen function, unless colours are needed for the states. */
     paint() {
         const {matches, chosen} = this.state;
-        const functions = matches || Uint8Array.from(this.profile.functions, (_, fn) => Number(fn === chosen));
+        const standsOut = isWall(this.profile) ? ROOT : chosen;
+        const functions = matches || Uint8Array.from(this.profile.functions, (_, fn) => Number(fn === standsOut));
         const overview = byIdAs("overview", HTMLCanvasElement);
         const [together, ...each] = measureActivity(this.profile, {
             span: this.span,
@@ -203,10 +228,22 @@ export class Timeline {
             marked: stacksThrough(this.profile, functions),
         });
         const theme = readTheme();
-        const peak = Math.max(...each.map((activity) => Math.max(...activity.all)));
+        const peak = isWall(this.profile) ?
+            (this.span.to - this.span.from) * this.profile.tick / together.marked.length :
+            Math.max(...each.map((activity) => Math.max(...stacked(activity))));
         paintScale(byIdAs("scale", HTMLCanvasElement), theme, this.profile, this.span);
-        paintActivity(overview, theme, together, Math.max(...together.all));
+        paintActivity(overview, theme, together, Math.max(...stacked(together)));
         this.lanes.forEach((lane, i) => paintActivity(lane.canvas, theme, each[i], peak));
         byId("marked").textContent = matches ? "search" : this.profile.functions[chosen].name;
+        showMarkers(this.profile, this.span, (from, to) => this.select(from, to));
+        this.paintPickedWait(theme);
+    }
+
+    /** @param {import("./theme.js").Theme} theme */
+    paintPickedWait(theme) {
+        const {history, tick} = this.profile;
+        const wait = history && history.waits[this.state.pickedWait];
+        const lane = wait && this.lanes.find(({thread}) => thread === wait.thread);
+        if (wait && lane) paintPick(lane.canvas, theme, this.span, {from: waitStart(wait) / tick, to: wait.to / tick});
     }
 }

@@ -1,14 +1,28 @@
 // Draws the timeline: its scale, and how busy each thread was.
 import {freshContext} from "./dom.js";
-import {formatSeconds} from "./format.js";
+import {formatSeconds, STATE_NAMES} from "./format.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
 /** @typedef {import("./theme.js").Theme} Theme */
 /** @typedef {{from: number, to: number}} Span in ticks */
-/** @typedef {{all: Float64Array, marked: Float64Array}} Activity the weight in each bin */
+/** @typedef {{states: Float64Array[], marked: Float64Array}} Activity the weight in each bin */
 
 const BIN_WIDTH = 5;
+const WALL_BIN_WIDTH = 1;
 const LEAST_LABEL_GAP = 70;
+
+/** @param {Profile} profile */
+export function isWall({history}) {
+    return Boolean(history && history.isWall);
+}
+
+/**
+ * The sums of the first so many states.
+ * @param {Activity} activity
+ */
+export function stacked({states}, count = states.length) {
+    return states[0].map((_, bin) => states.slice(0, count).reduce((sum, bins) => sum + bins[bin], 0));
+}
 
 /**
  * Adds a weight that is spread evenly over a range of bins.
@@ -28,18 +42,19 @@ function spread(bins, {from, to}, weight) {
  * @returns {Activity[]} of all threads together, then of each that was asked for
  */
 export function measureActivity(profile, {span, width, threads, marked}) {
-    const count = Math.max(1, Math.floor(width / BIN_WIDTH));
+    const count = Math.max(1, Math.floor(width / (isWall(profile) ? WALL_BIN_WIDTH : BIN_WIDTH)));
     const binsPerTick = count / (span.to - span.from);
-    const blank = () => ({all: new Float64Array(count), marked: new Float64Array(count)});
+    const blank = () => ({states: STATE_NAMES.map(() => new Float64Array(count)), marked: new Float64Array(count)});
     const together = blank();
     const lanes = new Map(threads.map((thread) => [thread, blank()]));
     const rows = profile.samples;
     for (let i = 0; i < rows.count; i++) {
-        const ticks = profile.isTime ? Math.max(1, rows.weight[i] / rows.samples[i] / profile.tick) : 1;
+        const length = rows.weight[i] / (isWall(profile) ? 1 : rows.samples[i]);
+        const ticks = profile.isTime ? Math.max(1, length / profile.tick) : 1;
         const to = (rows.tick[i] + 1 - span.from) * binsPerTick;
         const range = {from: to - ticks * binsPerTick, to};
         for (const activity of [together, lanes.get(rows.thread[i])]) {
-            if (activity) spread(activity.all, range, rows.weight[i]);
+            if (activity) spread(activity.states[rows.state[i]], range, rows.weight[i]);
             if (activity && marked[rows.stack[i]]) spread(activity.marked, range, rows.weight[i]);
         }
     }
@@ -55,8 +70,15 @@ export function measureActivity(profile, {span, width, threads, marked}) {
 export function paintActivity(canvas, theme, activity, peak) {
     const {clientWidth: width, clientHeight: height} = canvas;
     const context = freshContext(canvas, width, height);
-    const binWidth = width / activity.all.length;
-    for (const bins of [activity.all, activity.marked]) {
+    const binWidth = width / activity.marked.length;
+    const layers = [
+        {bins: stacked(activity), colour: theme.blocked},
+        {bins: stacked(activity, 2), colour: theme.runnable},
+        {bins: activity.states[0], colour: theme.activity},
+        {bins: activity.marked, colour: theme.accent},
+    ];
+    const showsStates = activity.states.slice(1).some((bins) => bins.some(Boolean));
+    for (const {bins, colour} of showsStates ? layers : layers.slice(2)) {
         context.beginPath();
         context.moveTo(0, height);
         bins.forEach((weight, bin) => {
@@ -65,7 +87,7 @@ export function paintActivity(canvas, theme, activity, peak) {
             context.lineTo((bin + 1) * binWidth, top);
         });
         context.lineTo(width, height);
-        context.fillStyle = bins === activity.all ? theme.activity : theme.accent;
+        context.fillStyle = colour;
         context.fill();
     }
 }
@@ -93,4 +115,21 @@ export function paintScale(canvas, theme, profile, span) {
         context.fillStyle = theme.faint;
         if (x + 4 + context.measureText(label).width <= width) context.fillText(label, x + 4, 1);
     }
+}
+
+/**
+ * A frame around a stretch of a lane.
+ * @param {HTMLCanvasElement} canvas
+ * @param {Theme} theme
+ * @param {Span} span in view
+ * @param {Span} stretch
+ */
+export function paintPick(canvas, theme, span, stretch) {
+    const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    const pixelsPerTick = canvas.clientWidth / (span.to - span.from);
+    context.strokeStyle = theme.text;
+    context.lineWidth = 2;
+    context.strokeRect(
+        (stretch.from - span.from) * pixelsPerTick, 1, (stretch.to - stretch.from) * pixelsPerTick,
+        canvas.clientHeight - 2);
 }

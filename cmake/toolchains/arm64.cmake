@@ -4,3 +4,5 @@ set(GNU_TRIPLET aarch64-linux-gnu)
 set(MUSL_TRIPLET aarch64-linux-musl)
 set(CPU_FLAGS -march=armv8-a -mcmodel=tiny -mno-outline-atomics -fomit-frame-pointer)
 include(${CMAKE_CURRENT_LIST_DIR}/static-musl.cmake)
+# The whole program is within the reach of ADR, so that erratum can be avoided with no stubs, which pad it by pages.
+string(APPEND CMAKE_EXE_LINKER_FLAGS_INIT " -Wl,--fix-cortex-a53-843419=adr")

@@ -27,6 +27,6 @@ string(JOIN " " CMAKE_C_FLAGS_MINSIZEREL_INIT
 # Segments aligned to 64 KiB load with every page size. RELRO and separate code pages would each pad the file by that
 # much, and musl does not apply RELRO to a static program anyway.
 string(JOIN " " CMAKE_EXE_LINKER_FLAGS_INIT
-    -static -no-pie -s
+    -static -no-pie -s -flto-partition=one
     "-B\"${CMAKE_SYSROOT}/usr/lib/${MUSL_TRIPLET}\"" -L=/usr/lib/${MUSL_TRIPLET}
     -Wl,--gc-sections,-z,max-page-size=65536,-z,norelro,-z,noseparate-code)

@@ -34,6 +34,7 @@ enum wisp_finding_id {
     WISP_NOT_COMPARABLE,
     WISP_NO_OPROFILEFS,
     WISP_SKIPPED_DATA,
+    WISP_NO_WAKERS,
     WISP_FINDING_ID_COUNT
 };
 

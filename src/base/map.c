@@ -2,6 +2,7 @@
 
 enum {
     FIRST_CAPACITY = 16,
+    SMALL_CAPACITY = 1024, /* below this, room is cheaper than probes */
     SLOTS_PER_PAGE = 4096 / sizeof(struct wisp_map_slot)
 };
 
@@ -28,7 +29,8 @@ static bool grow(struct wisp_map *map)
 
 bool wisp_map_put(struct wisp_map *map, uint64_t wide, uint32_t narrow, uint32_t value)
 {
-    if (map->count >= map->capacity / 4 * 3 && !grow(map))
+    uint32_t most = map->capacity < SMALL_CAPACITY ? map->capacity / 4 : map->capacity / 4 * 3;
+    if (map->count >= most && !grow(map))
         return false;
     struct wisp_map_slot *slot = wisp_map_probe(map, wide, narrow);
     map->count += slot->value == 0;

@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #define THREAD_STACK_SIZE (512 * WISP_KIB)
 
@@ -96,6 +98,38 @@ bool wisp_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
     return result == 0;
 }
 
+void wisp_release_freed_memory(void)
+{
+#ifdef __GLIBC__
+    const int large_block_size = 256 * WISP_KIB;
+    mallopt(M_MMAP_THRESHOLD, large_block_size);
+    malloc_trim(0);
+#endif
+}
+
+void wisp_ask_to_run_promptly(int niceness)
+{
+    int policy = SCHED_OTHER;
+    struct sched_param parameters;
+    if (pthread_getschedparam(pthread_self(), &policy, &parameters) != 0)
+        return;
+    /* On Linux this concerns one thread. */
+    setpriority(PRIO_PROCESS, 0, WISP_MIN(getpriority(PRIO_PROCESS, 0), niceness));
+#ifdef SYS_sched_setattr
+    /* Since Linux 6.12 any user's thread may ask for short slices, and then goes first when it wakes. */
+    const uint64_t shortest_slice = 100 * WISP_NS_PER_US;
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attributes = {.size = sizeof(attributes), .nice = getpriority(PRIO_PROCESS, 0), .slice = shortest_slice};
+    if (policy == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+#endif
+}
+
 void wisp_allow_many_files(void)
 {
     struct rlimit limit;
@@ -132,4 +166,9 @@ int wisp_open_scratch_file(const char *beside)
         }
     }
     return -1;
+}
+
+bool wisp_sync_file(int fd)
+{
+    return fdatasync(fd) == 0 || errno == EINVAL || errno == EROFS || errno == EINTR;
 }

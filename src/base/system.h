@@ -36,6 +36,8 @@ ssize_t wisp_read_fully(int fd, void *buffer, size_t size);
 bool wisp_read_at(int fd, uint64_t offset, void *buffer, size_t size);
 /* False with errno. */
 bool wisp_write_fully(int fd, const void *data, size_t size);
+/* Has the kernel put a file's data on the storage. A pipe or a device needs nothing. False with errno. */
+bool wisp_sync_file(int fd);
 
 /* Reads the start of a file as a string, without its last newline. False with errno. */
 bool wisp_read_text(const char *path, char *text, size_t size);
@@ -48,8 +50,14 @@ int wisp_open_scratch_file(const char *beside);
 /* If `path` is /dev/fd/N and N is a pipe to write to: a duplicate, which needs no /dev and no /proc. Else -1. */
 int wisp_reopen_own_pipe(const char *path);
 
+/* For after much was freed. glibc would keep it, and would from then on keep large blocks too. */
+void wisp_release_freed_memory(void);
+
 /* Raises the limit on open files as far as this process may. */
 void wisp_allow_many_files(void);
+
+/* Asks that the calling thread get a CPU soon after it wakes. An ordinary user's keeps its niceness. */
+void wisp_ask_to_run_promptly(int niceness);
 
 /* Starts a thread with every signal blocked and a stack whose size is the same with any C library. False with errno. */
 bool wisp_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);

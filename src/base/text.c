@@ -203,3 +203,44 @@ void wisp_suggest(struct wisp_suggestion *suggestion, const char *candidate)
         suggestion->distance = distance;
     }
 }
+
+bool wisp_names_task(const char *typed, uint32_t id, const char *name)
+{
+    enum {
+        KERNEL_NAME_LENGTH = 15
+    };
+    char *end = NULL;
+    unsigned long number = strtoul(typed, &end, 10);
+    if (end != typed && *end == '\0' && number == id)
+        return true;
+    return strlen(name) == KERNEL_NAME_LENGTH ? wisp_starts_with(typed, name) : strcmp(typed, name) == 0;
+}
+
+double wisp_parse_decimal(const char *text, const char **end)
+{
+    enum {
+        LARGEST_EXPONENT = 400
+    };
+    const char *next = text + strspn(text, " \t");
+    double digits = 0;
+    double sign = *next == '-' ? -1 : 1;
+    long exponent = 0;
+    *end = text;
+    next += *next == '-' || *next == '+';
+    for (bool is_fraction = false; isdigit((unsigned char)*next) || (*next == '.' && !is_fraction); next++) {
+        exponent -= is_fraction;
+        is_fraction |= *next == '.';
+        digits = *next == '.' ? digits : 10 * digits + (*next - '0');
+        *end = *next == '.' && *end == text ? text : next + 1;
+    }
+    if (*end != text && tolower((unsigned char)*next) == 'e' && !isspace((unsigned char)next[1])) {
+        char *after = NULL;
+        long written = strtol(next + 1, &after, 10);
+        exponent += WISP_MAX(WISP_MIN(written, LARGEST_EXPONENT), -LARGEST_EXPONENT);
+        *end = after > next + 1 ? after : next;
+    }
+    double scale = 1;
+    for (long left = labs(exponent); left > 0; left--)
+        scale *= 10;
+    return sign * (exponent < 0 ? digits / scale : digits * scale);
+}

@@ -21,8 +21,13 @@ void wisp_copy_text(char *destination, size_t size, const char *text);
 void wisp_copy_trimmed(char *destination, size_t size, const char *text, size_t length);
 bool wisp_starts_with(const char *text, const char *prefix);
 bool wisp_ends_with(const char *text, const char *suffix);
+/* Whether what the user typed is a process's or thread's number, or its name, which the kernel may have cut short. */
+bool wisp_names_task(const char *typed, uint32_t id, const char *name);
 /* What follows the last slash. */
 const char *wisp_base_name(const char *path);
+
+/* As strtod, for a number such as -2.5 or 1e3. musl's own takes 12 KiB, to be exact in the last of 35 digits. */
+double wisp_parse_decimal(const char *text, const char **end);
 
 /* A short text returned by value: `printf("%s", wisp_format_count(n).text)`. */
 struct wisp_short_text {

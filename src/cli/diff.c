@@ -68,8 +68,8 @@ struct diff {
 static bool take_percent(const struct wisp_argument *argument, double *percent, struct wisp_error *error)
 {
     const char *text = argument->value;
-    char *end = NULL;
-    *percent = strtod(text, &end);
+    const char *end = NULL;
+    *percent = wisp_parse_decimal(text, &end);
     bool is_plain = end > text && strspn(text, "0123456789.") == (size_t)(end - text) && isfinite(*percent);
     return (is_plain && (!*end || strcmp(end, "%") == 0)) ||
            wisp_fail(error, "--fail-over needs a percentage such as 5 or 2.5, not '%s'", text);

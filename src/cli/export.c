@@ -114,7 +114,11 @@ static bool infer_format(struct command *export, struct wisp_error *error)
 
 static bool prepare(struct command *export, struct wisp_error *error)
 {
-    export->input.load.keeps_moments = export->format == WISP_EXPORT_HTML;
+    struct wisp_load_options *load = &export->input.load;
+    load->keeps_moments = load->keeps_waits = export->format == WISP_EXPORT_HTML;
+    bool has_only_names = export->format == WISP_EXPORT_FOLDED || export->format == WISP_EXPORT_SVG;
+    load->no_debug_info = load->no_inline && has_only_names;
+    load->unites_tasks = has_only_names;
     switch (export->format) {
     case WISP_EXPORT_FOLDED:
         return true;
@@ -123,8 +127,7 @@ static bool prepare(struct command *export, struct wisp_error *error)
     case WISP_EXPORT_SVG:
         return wisp_require_pages("export --format svg -o profile.svg FILE", error);
     default:
-        return wisp_prepare_export(export->format, format_names[export->format], export->output_path,
-                                   &export->input.load, error);
+        return wisp_prepare_export(export->format, format_names[export->format], export->output_path, load, error);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "cli/commands.h"
+#include "cli/input_bounds.h"
 #include "oprofile/session_dir.h"
 #include "pipeline/session.h"
 
@@ -10,7 +11,11 @@ enum {
     IMAGE,
     CPU,
     DEVICE,
+    STATE,
     TIME,
+    FROM,
+    TO,
+    CLOCK,
     SYSROOT,
     VMLINUX,
     NO_INLINE,
@@ -25,7 +30,11 @@ const struct wisp_option wisp_input_options[] = {
     {IMAGE, "image", "NAME", "only samples in this program or library"},
     {CPU, "cpu", "LIST", "only samples on these CPUs, such as 0-3,6"},
     {DEVICE, "device", "NAME", "only samples of this device; NAME may end in *"},
+    {STATE, "state", "STATE", "only running, runnable or blocked threads"},
     {TIME, "time", "FROM..TO", "only samples between these seconds"},
+    {FROM, "from", "MARKER", "only samples from this marker on"},
+    {TO, "to", "MARKER", "only samples before this marker"},
+    {CLOCK, "clock", "NAME", "times by start, kernel, monotonic or journal"},
     {NO_INLINE, "no-inline", NULL, "count inlined code for the function that holds it"},
     {0},
 };
@@ -77,6 +86,7 @@ bool wisp_input_take(struct wisp_input *input, const struct wisp_argument *argum
 {
     struct wisp_filters *filters = &input->filters;
     struct wisp_cpu_set cpus = {0};
+    unsigned state = 0;
     switch (argument->id) {
     case 'e':
         return set_once(&filters->event, argument, error);
@@ -95,6 +105,16 @@ bool wisp_input_take(struct wisp_input *input, const struct wisp_argument *argum
     case TIME:
         return set_once(&filters->time, argument, error) &&
                wisp_parse_time_range(argument, &input->load.from, &input->load.to, error);
+    case STATE:
+        return wisp_parse_choice(argument, wisp_state_names, &state, error) &&
+               set_once(&filters->state,
+                        &(struct wisp_argument){.value = wisp_state_names[state], .option = argument->option}, error);
+    case FROM:
+        return set_once(&input->from_marker, argument, error);
+    case TO:
+        return set_once(&input->to_marker, argument, error);
+    case CLOCK:
+        return wisp_parse_choice(argument, wisp_clock_names, &input->clock, error);
     case SYSROOT:
         return add_sysroot(&input->symbol_paths, argument->value, error);
     case VMLINUX:
@@ -112,12 +132,17 @@ bool wisp_input_take(struct wisp_input *input, const struct wisp_argument *argum
 
 bool wisp_input_load(struct wisp_input *input, struct wisp_error *error)
 {
-    if (!input->filters.time)
+    const struct wisp_filters *filters = &input->filters;
+    if (!filters->time)
         input->load.to = UINT64_MAX;
+    if (filters->process || filters->thread || filters->cpus || filters->device)
+        input->load.unites_tasks = false;
     const char *path = input->path ? input->path : WISP_DEFAULT_RECORDING;
     if (wisp_is_session(path))
         wisp_session_flush(path);
-    if (wisp_load_file(&input->profile, path, &input->load, &input->symbol_paths, error) &&
+    if (wisp_input_resolve_bounds(input, path, error) &&
+        wisp_load_file(&input->profile, path, &input->load, &input->symbol_paths, error) &&
+        wisp_input_check_clock(input, &input->profile, error) &&
         wisp_select(&input->selection, &input->profile, &input->filters, error))
         return true;
     wisp_selection_free(&input->selection);

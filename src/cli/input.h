@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "pipeline/builds.h"
+#include "profile/clocks.h"
 #include "profile/selection.h"
 #include "profile/source_file.h"
 
@@ -15,6 +16,9 @@ extern const struct wisp_option wisp_source_options[];
 struct wisp_input {
     const char *path;
     struct wisp_filters filters;
+    const char *from_marker, *to_marker;
+    unsigned clock; /* an enum wisp_shown_clock */
+    char range_text[sizeof(struct wisp_short_text)];
     struct wisp_load_options load;
     struct wisp_symbol_paths symbol_paths;
     struct wisp_source_paths source_paths;

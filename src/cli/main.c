@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/boot.h"
 #include "cli/commands.h"
 #include "oprofile/commands.h"
 #include "remote/agent.h"
@@ -73,6 +74,8 @@ int main(int count, char **arguments)
     static char error_buffer[BUFSIZ];
     setvbuf(stderr, error_buffer, _IOLBF, sizeof(error_buffer)); /* whole lines, among a command's own */
     reserve_standard_descriptors();
+    if (count > 0 && wisp_is_started_as_init())
+        return wisp_boot(arguments);
     const struct wisp_op_command *linked = count ? wisp_op_command_named(wisp_base_name(arguments[0])) : NULL;
     if (linked)
         return linked->run(count, arguments);

@@ -206,8 +206,8 @@ static bool parse_duration(const char *text, size_t length, uint64_t *nanosecond
 {
     char copy[LONGEST_OPTION];
     wisp_copy_text(copy, WISP_MIN(length + 1, sizeof(copy)), text);
-    char *end = NULL;
-    double seconds = strtod(copy, &end);
+    const char *end = NULL;
+    double seconds = wisp_parse_decimal(copy, &end);
     if (strcmp(end, "ms") == 0)
         seconds /= 1000;
     else if (*end && strcmp(end, "s") != 0)

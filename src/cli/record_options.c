@@ -20,6 +20,8 @@ enum {
     STACKS = WISP_FIRST_LONG_OPTION,
     SOURCE,
     STRICT,
+    WALL,
+    NO_WAKERS,
     BUFFER_SIZE,
     REALTIME,
     SYNC
@@ -27,13 +29,15 @@ enum {
 
 static const struct wisp_option record_options[] = {
     {'o', "output", "FILE", "write here; - is standard output"},
-    {'p', "pid", "PID", "profile a running process"},
+    {'p', "pid", "PID|NAME", "profile a process; by name, once it appears"},
     {'a', "all-cpus", NULL, "profile the whole system"},
     {'d', "duration", "SECONDS", "stop recording after this long"},
     {'e', "event", "EVENT", "sample this event; repeat it for several"},
     {'F', "frequency", "HZ", "samples a second (default: 999; 32-bit: 499)"},
     {'c', "count", "COUNT", "sample once in this many events instead"},
     {STACKS, "stacks", "HOW", "auto (default), fp, raw or none"},
+    {WALL, "wall", NULL, "where threads wait as well as where they run"},
+    {NO_WAKERS, "no-wakers", NULL, "with --wall: watch no other process"},
     {SOURCE, "source", "NAME", "pmu, clock, pmu-polled, oprofilefs or ptrace"},
     {STRICT, "strict", NULL, "never let CPU time stand in for -e cycles"},
     {BUFFER_SIZE, "buffer-size", "SIZE", "the kernel's buffer for each CPU, such as 4M"},
@@ -53,9 +57,11 @@ const struct wisp_syntax wisp_record_syntax = {
                    "kernel only.",
     .examples = "  wisprof record -- python3 script.py\n"
                 "  wisprof record -p 1234 -d 10\n"
+                "  wisprof record --wall -- ./app && wisprof report --waits\n"
+                "  sudo wisprof record -p player --trigger-thread audio --trigger-wait 30ms\n"
                 "  wisprof record --ssh root@board -- ./app\n"
                 "  sudo wisprof record -a -d 5 -o system.wisp\n",
-    .tables = {record_options, wisp_remote_options},
+    .tables = {record_options, wisp_long_run_options, wisp_remote_options},
     .ends_with_command = true,
 };
 
@@ -95,6 +101,12 @@ static bool take_tuning(struct wisp_live_request *request, const struct wisp_arg
     case STRICT:
         request->wishes.strict = true;
         break;
+    case WALL:
+        request->sampling.wall = true;
+        break;
+    case NO_WAKERS:
+        request->sampling.no_wakers = true;
+        break;
     case BUFFER_SIZE:
         return wisp_parse_size(argument, SMALLEST_BUFFER, LARGEST_BUFFER, &request->sampling.buffer_size, error);
     case REALTIME:
@@ -133,6 +145,8 @@ static bool take(void *context, const struct wisp_argument *argument, struct wis
     case 'c':
         return wisp_parse_whole_number(argument, 1, HIGHEST_PERIOD, &sampling->period, error);
     default:
+        if (argument->id >= WISP_FIRST_LONG_RUN_OPTION)
+            return wisp_take_long_run_option(&options->long_run, &options->request, argument, error);
         return take_tuning(&options->request, argument, error);
     }
 }
@@ -147,13 +161,36 @@ bool wisp_take_record_option(struct wisp_record_options *options, const struct w
     return take(options, &own, error);
 }
 
-void wisp_complete_record_request(struct wisp_record_options *options)
+bool wisp_complete_record_request(struct wisp_record_options *options, struct wisp_error *error)
 {
     struct wisp_sampling *sampling = &options->request.sampling;
     if (!sampling->period && !sampling->frequency)
         sampling->frequency = DEFAULT_FREQUENCY;
+    if (!wisp_settle_target(&sampling->target, error))
+        return false;
     wisp_describe_target(&sampling->target, options->command, options->target_text, sizeof(options->target_text));
     options->request.target_text = options->target_text;
+    return true;
+}
+
+/* It is the CPU clock under another name, and comes first. */
+static bool add_wall_clock(struct wisp_live_request *request, struct wisp_error *error)
+{
+    struct wisp_sampling *sampling = &request->sampling;
+    const char *source = request->wishes.source;
+    if (!sampling->wall)
+        return !sampling->no_wakers || wisp_fail(error, "--no-wakers is for --wall; add that, or leave it out");
+    if (source && strcmp(source, WISP_SOURCE_CLOCK) != 0 && strcmp(source, WISP_SOURCE_PTRACE) != 0)
+        return wisp_fail(error, "--wall needs the source clock or ptrace, not %s", source);
+    if (sampling->event_count == 1 && strcmp(sampling->events[0].name, "cpu-clock") == 0)
+        sampling->event_count = 0;
+    if (!add_events(sampling, "cpu-clock", error))
+        return false;
+    struct wisp_event clock = sampling->events[sampling->event_count - 1];
+    wisp_copy_text(clock.name, sizeof(clock.name), WISP_WALL_CLOCK);
+    memmove(sampling->events + 1, sampling->events, (sampling->event_count - 1) * sizeof(clock));
+    sampling->events[0] = clock;
+    return true;
 }
 
 static bool complete(struct wisp_record_options *options, struct wisp_error *error)
@@ -165,8 +202,9 @@ static bool complete(struct wisp_record_options *options, struct wisp_error *err
         return wisp_fail(error, "-F and -c both set the rate; give one of them");
     if (strcmp(options->output_path, "-") == 0 && isatty(STDOUT_FILENO))
         return wisp_fail(error, "a recording is no text for a terminal; send -o - to a file or a pipe");
-    wisp_complete_record_request(options);
-    return true;
+    options->request.ties_clocks = true;
+    return wisp_complete_long_run(&options->long_run, &options->request, options->output_path, error) &&
+           add_wall_clock(&options->request, error) && wisp_complete_record_request(options, error);
 }
 
 enum wisp_parse_result wisp_parse_record_options(char *const *arguments, struct wisp_record_options *options)

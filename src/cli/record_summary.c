@@ -48,7 +48,7 @@ void wisp_show_progress(struct wisp_progress_line *line, uint64_t elapsed, const
         return;
     char text[LINE_SIZE];
     snprintf(text, sizeof(text), "wisprof: %.1f s, %.26s samples", wisp_seconds(elapsed),
-             wisp_format_count(tally->samples).text);
+             wisp_format_count(tally->samples + tally->wait_samples).text);
     if (has_stacks && tally->samples > 0)
         snprintf(text + strlen(text), sizeof(text) - strlen(text), ", %.0f%% whole",
                  wisp_percent(tally->endings[WISP_ENDING_WHOLE], tally->samples));
@@ -114,19 +114,43 @@ static void print_quoted(const char *path)
     fputs(quote, stderr);
 }
 
-void wisp_print_summary(const struct wisp_live_result *result, const char *path)
+static void print_states(const struct wisp_live_result *result)
 {
-    for (size_t source = 1; source <= result->sampling.event_count; source++)
-        print_event(result, source);
+    const struct wisp_tally *tally = &result->tally;
+    uint64_t running = tally->weight_of[WISP_WALL_SOURCE] + tally->time_in[WISP_STATE_RUNNING];
+    fprintf(stderr, "wisprof: in %s, threads were running for %s, runnable for %s and blocked for %s\n",
+            wisp_format_duration(result->duration).text, wisp_format_duration(running).text,
+            wisp_format_duration(tally->time_in[WISP_STATE_RUNNABLE]).text,
+            wisp_format_duration(tally->time_in[WISP_STATE_BLOCKED]).text);
+}
+
+static void print_command(const char *path, const char *flags)
+{
+    fprintf(stderr, "  next: wisprof report%s", flags);
+    if (strcmp(path, WISP_DEFAULT_RECORDING) != 0)
+        print_quoted(path);
+    fputc('\n', stderr);
+}
+
+void wisp_print_summary(const struct wisp_live_result *result, const struct wisp_shelf *shelf)
+{
+    for (size_t source = 1; source <= result->sampling.event_count; source++) {
+        if (result->sampling.wall && source == WISP_WALL_SOURCE)
+            print_states(result);
+        else
+            print_event(result, source);
+    }
     print_quality(result);
-    if (path && result->tally.samples > 0)
-        wisp_print_next_step(path);
+    if (shelf->plan.flight_time && result->catches == 0)
+        fputs("  nothing triggered the flight recorder, so the file has the last seconds of the run\n", stderr);
+    else if (shelf->series.path)
+        fprintf(stderr, "  that is in %s numbered file%s\n", wisp_format_count(shelf->files).text,
+                shelf->files == 1 ? "" : "s");
+    if (shelf->output.created && result->tally.samples + result->tally.wait_samples > 0)
+        print_command(shelf->output.path, result->sampling.wall ? " --waits" : "");
 }
 
 void wisp_print_next_step(const char *path)
 {
-    fputs("  next: wisprof report", stderr);
-    if (strcmp(path, WISP_DEFAULT_RECORDING) != 0)
-        print_quoted(path);
-    fputc('\n', stderr);
+    print_command(path, "");
 }

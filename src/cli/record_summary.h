@@ -16,7 +16,6 @@ void wisp_show_progress(struct wisp_progress_line *line, uint64_t elapsed, const
 void wisp_show_transfer(struct wisp_progress_line *line, uint64_t elapsed, uint64_t bytes);
 void wisp_clear_progress(struct wisp_progress_line *line);
 
-/* `path` is NULL if the recording went to no file that a report could read. */
-void wisp_print_summary(const struct wisp_live_result *result, const char *path);
+void wisp_print_summary(const struct wisp_live_result *result, const struct wisp_shelf *shelf);
 /* Its last line: the command that shows the recording. */
 void wisp_print_next_step(const char *path);

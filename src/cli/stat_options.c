@@ -127,6 +127,8 @@ static bool complete(struct wisp_stat_options *options, struct wisp_error *error
     if (options->runs > 1 && (options->interval || request->split == WISP_BY_THREAD))
         return wisp_fail(error, "-r cannot be combined with %s, which differ from run to run",
                          options->interval ? "intervals" : "threads");
+    if (!wisp_settle_target(&options->context.request.target, error))
+        return false;
     wisp_describe_target(&request->target, options->command, options->target_text, sizeof(options->target_text));
     return request->event_count > 0 ||
            add_events(options, is_system ? "cpu-clock," DEFAULT_EVENTS : "task-clock," DEFAULT_EVENTS, error);

@@ -88,8 +88,7 @@ static bool complete(struct wisp_record_options *record, struct wisp_error *erro
         return wisp_fail(error, "top needs standard output itself; give -o a file");
     if (sampling->target.kind == WISP_TARGET_COMMAND && !record->command)
         sampling->target.kind = WISP_TARGET_SYSTEM;
-    wisp_complete_record_request(record);
-    return true;
+    return wisp_complete_record_request(record, error);
 }
 
 enum wisp_parse_result wisp_parse_top_options(char *const *arguments, bool is_remote, struct wisp_top_options *options)

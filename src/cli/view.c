@@ -81,7 +81,7 @@ static bool show(const struct view *view, struct wisp_error *error)
 
 int wisp_view_command(char *const *arguments)
 {
-    struct view view = {.input.load.keeps_moments = true};
+    struct view view = {.input.load = {.keeps_moments = true, .keeps_waits = true}};
     struct wisp_error error;
     enum wisp_parse_result parsed = wisp_parse_arguments(&syntax, arguments, take, &view);
     if (parsed != WISP_PARSED)

@@ -6,7 +6,6 @@
 
 #define MAX_HEADER_TABLE_SIZE (8 * WISP_MIB)
 #define MAX_NOTES_SIZE (64 * WISP_KIB)
-#define MAX_LOADED_SECTION_SIZE (sizeof(size_t) > sizeof(uint32_t) ? 4095 * WISP_MIB : 256 * WISP_MIB)
 #define MAX_CHECKSUMMED_SIZE (256 * WISP_MIB)
 
 enum {
@@ -267,13 +266,13 @@ bool wisp_elf_read_at(struct wisp_elf *elf, uint64_t address, void *bytes, size_
     return segment && wisp_file_read(&elf->file, segment->offset + (address - segment->address), bytes, size);
 }
 
-static uint8_t *decompress(const struct wisp_elf *elf, struct wisp_cursor stored, size_t *size)
+static uint8_t *decompress(const struct wisp_elf *elf, struct wisp_cursor stored, size_t limit, size_t *size)
 {
     uint32_t method = wisp_take_u32(&stored);
     wisp_seek(&stored, elf->word_size);
     uint64_t full_size = wisp_take(&stored, elf->word_size);
     wisp_skip(&stored, elf->word_size); /* the alignment */
-    if (stored.overrun || full_size > MAX_LOADED_SECTION_SIZE)
+    if (stored.overrun || full_size > limit)
         return NULL;
     *size = (size_t)full_size;
     struct wisp_bytes compressed = wisp_take_bytes(&stored, wisp_cursor_left(&stored));
@@ -282,13 +281,13 @@ static uint8_t *decompress(const struct wisp_elf *elf, struct wisp_cursor stored
     return method == ELFCOMPRESS_ZLIB ? wisp_inflate(compressed, *size) : NULL;
 }
 
-uint8_t *wisp_elf_load_section(struct wisp_elf *elf, const struct wisp_elf_section *section, size_t *size)
+uint8_t *wisp_elf_load_section(struct wisp_elf *elf, const struct wisp_elf_section *section, size_t limit, size_t *size)
 {
-    uint8_t *stored = wisp_file_load(&elf->file, section->offset, section->size, MAX_LOADED_SECTION_SIZE);
+    uint8_t *stored = wisp_file_load(&elf->file, section->offset, section->size, limit);
     *size = (size_t)section->size;
     if (!stored || !(section->flags & SHF_COMPRESSED))
         return stored;
-    uint8_t *contents = decompress(elf, wisp_elf_cursor(elf, stored, *size), size);
+    uint8_t *contents = decompress(elf, wisp_elf_cursor(elf, stored, *size), limit, size);
     free(stored);
     return contents;
 }

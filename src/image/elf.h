@@ -91,8 +91,12 @@ bool wisp_elf_is_code(const struct wisp_elf *elf, uint64_t address);
 /* The address of a file offset in a segment with code. False if there is none there. */
 bool wisp_elf_code_address(const struct wisp_elf *elf, uint64_t offset, uint64_t *address);
 bool wisp_elf_read_at(struct wisp_elf *elf, uint64_t address, void *bytes, size_t size);
-/* A section's contents in memory from malloc, decompressed if need be. NULL if they cannot be had. */
-uint8_t *wisp_elf_load_section(struct wisp_elf *elf, const struct wisp_elf_section *section, size_t *size);
+/* The limits for what a recorder loads, at any process's choice, and for debug info. */
+#define WISP_MAX_TABLE_SIZE (256 * WISP_MIB)
+#define WISP_MAX_DEBUG_SECTION_SIZE (sizeof(size_t) > sizeof(uint32_t) ? 4095 * WISP_MIB : WISP_MAX_TABLE_SIZE)
+/* A section's contents in memory from malloc, decompressed if need be. NULL if they cannot be had within the limit. */
+uint8_t *wisp_elf_load_section(struct wisp_elf *elf, const struct wisp_elf_section *section, size_t limit,
+                               size_t *size);
 /* Whether the kernel or the loader may start a process at its entry point. */
 bool wisp_elf_is_program(const struct wisp_elf *elf);
 /* A checksum of the code, which stripping leaves as it is. 0 if it cannot be taken. */

@@ -8,6 +8,9 @@
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
+/* A file that only its checksum vouches for is read whole. */
+#define MAX_LINKED_SIZE (4096 * (uint64_t)WISP_MIB)
+
 enum {
     LINK_ALIGNMENT = 4,
     MAX_LINK_SIZE = NAME_MAX + 1 + 2 * LINK_ALIGNMENT,
@@ -129,7 +132,7 @@ static bool is_wanted(const struct search *search, struct wisp_elf *elf, enum le
     if (wisp_elf_is_of_build(elf, build))
         return true;
     uint32_t checksum = 0;
-    return lead == BY_LINK && (build.id.size == 0 || elf->build_id.size == 0) &&
+    return lead == BY_LINK && (build.id.size == 0 || elf->build_id.size == 0) && elf->file.size <= MAX_LINKED_SIZE &&
            wisp_file_crc32(&elf->file, 0, elf->file.size, &checksum) && checksum == search->link.checksum;
 }
 
@@ -154,7 +157,9 @@ static void refuse(struct search *search, struct wisp_elf *elf, const char *path
     bool has_symbols = offer_of(elf) & HAS_SYMBOLS;
     /* Without a build id, only a debug link can tell whose a debug file is. */
     bool is_judged = lead == BY_LINK || (lead == BY_NAME && (build.id.size > 0 || wisp_elf_has_code(elf)));
-    if (search->wanted->observe && is_judged)
+    if (lead == BY_LINK && elf->file.size > MAX_LINKED_SIZE && elf->build_id.size == 0)
+        tell(search, path, "it has no build id, and is larger than 4 GiB", false);
+    else if (search->wanted->observe && is_judged)
         tell_of_other_build(search, elf, path);
     else if (lead == BY_NAME)
         tell(search, path, "without a build id, only a debug link can vouch for it", false);

@@ -39,7 +39,8 @@ struct wisp_elf *wisp_open_mini_debug(struct wisp_elf *binary)
 {
     const struct wisp_elf_section *section = wisp_elf_section_named(binary, WISP_MINI_DEBUG_SECTION);
     size_t size = 0;
-    WISP_SCOPED_MEMORY uint8_t *packed = section ? wisp_elf_load_section(binary, section, &size) : NULL;
+    WISP_SCOPED_MEMORY uint8_t *packed =
+        section ? wisp_elf_load_section(binary, section, WISP_MAX_TABLE_SIZE, &size) : NULL;
     struct wisp_elf *mini = packed ? malloc(sizeof(*mini)) : NULL;
     if (!mini)
         return NULL;

@@ -9,6 +9,8 @@
 #define MAX_CODE_SIZE (256 * WISP_MIB)
 /* Lines beyond this many links are left unread. */
 #define MAX_LINKS (sizeof(void *) == sizeof(uint32_t) ? 1U << 19 : 1U << 24)
+/* Of all the files that bear the name in turn, so that a process cannot keep the recorder reading. */
+#define MAX_READ_BYTES (2048 * (uint64_t)WISP_MIB)
 /* For file systems whose times are coarse. */
 #define TIME_SLACK (2 * WISP_NS_PER_SECOND)
 
@@ -33,7 +35,8 @@ struct wisp_perf_map {
     uid_t owner;
     uint64_t started_at;
     uint32_t read_size;
-    bool is_within_line; /* one that is too long, whose rest is passed over */
+    uint32_t read_before; /* of files that were replaced or cut */
+    bool is_within_line;  /* one that is too long, whose rest is passed over */
     WISP_VECTOR(struct link) links;
     struct wisp_map newest_link; /* of each block, plus one */
     char text[WISP_MAX_NAME_SIZE];
@@ -92,6 +95,7 @@ static void forget(struct wisp_perf_map *map)
 {
     wisp_drop_fd(&map->fd);
     wisp_map_free(&map->newest_link); /* the links stay, so that no number is used twice */
+    map->read_before += map->read_size;
     map->read_size = 0;
     map->is_within_line = false;
 }
@@ -108,7 +112,7 @@ void wisp_perf_map_free(struct wisp_perf_map *map)
 
 static bool is_trusted(const struct wisp_perf_map *map, const struct stat *status)
 {
-    return S_ISREG(status->st_mode) && (status->st_uid == map->owner || status->st_uid == 0) &&
+    return S_ISREG(status->st_mode) && status->st_nlink == 1 && (status->st_uid == map->owner || status->st_uid == 0) &&
            wisp_timespec_ns(status->st_mtim) + TIME_SLACK >= map->started_at;
 }
 
@@ -151,7 +155,8 @@ static void take_line(struct wisp_perf_map *map, char *line)
 static bool read_more(struct wisp_perf_map *map)
 {
     size_t room = sizeof(map->text) - 1;
-    ssize_t size = map->read_size < UINT32_MAX - room ? pread(map->fd, map->text, room, map->read_size) : 0;
+    bool may_read = map->read_before + map->read_size < MAX_READ_BYTES;
+    ssize_t size = may_read ? pread(map->fd, map->text, room, map->read_size) : 0;
     if (size <= 0)
         return false;
     char *line = map->text;
@@ -164,6 +169,8 @@ static bool read_more(struct wisp_perf_map *map)
     }
     if (line > map->text || (size_t)size < room)
         return (size_t)size == room;
+    if (map->is_within_line && map->text[0] == '\0')
+        return false; /* a hole, which can be of any size at no cost */
     map->text[room] = '\0';
     if (!map->is_within_line)
         take_line(map, line);

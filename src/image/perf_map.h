@@ -2,8 +2,8 @@
  * Names for generated code, from the /tmp/perf-PID.map that a JIT compiler appends "START SIZE NAME" lines to. Where
  * two lines cover an address, the later one holds. Names stay in the file until they are asked for. For one thread.
  *
- * Anyone can write in /tmp, so the file counts only if it is a regular one, belongs to the process's user or to root,
- * and was written since the process started.
+ * Anyone can write in /tmp, so the file counts only if it is a regular one with no other name, belongs to the process's
+ * user or to root, and was written since the process started.
  */
 #pragma once
 

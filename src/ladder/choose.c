@@ -1,6 +1,9 @@
 #include "ladder/choice.h"
+#include "source/perf_scheduler.h"
 
 #define BY_PTRACE "this profile measures CPU time, sampled by ptrace; time in the kernel counts for the calling code"
+#define WALL_BY_PTRACE \
+    "this profile is sampled by ptrace, and shows no kernel frames; each wait is timed to about a period"
 
 bool wisp_choice_refuse(const struct wisp_choice *choice, const struct wisp_finding *cause,
                         const struct wisp_event *event)
@@ -77,6 +80,15 @@ static void note_hidden_kernel(const struct wisp_choice *choice)
     }
 }
 
+static bool choose_without_switches(const struct wisp_choice *choice)
+{
+    struct wisp_finding cause;
+    wisp_finding_init(&cause, WISP_NO_PERF_EVENTS, "this kernel's perf_event has no records of context switches");
+    wisp_finding_set_fix(&cause, "use Linux 4.3 or later, or leave out --wall");
+    choice->error->finding = cause;
+    return !choice->forced && wisp_choose_without_perf(choice, &cause);
+}
+
 static bool choose(const struct wisp_choice *choice)
 {
     wisp_gather(choice->evidence, WISP_PART_ACCESS);
@@ -87,10 +99,14 @@ static bool choose(const struct wisp_choice *choice)
         struct wisp_finding cause = choice->error->finding;
         return !choice->forced && *cause.id && wisp_choose_without_perf(choice, &cause);
     }
+    if (choice->sampling->wall && !wisp_perf_reports_switches())
+        return choose_without_switches(choice);
     if (choice->is_default && take_ptrace_for_stacks(choice))
         return true;
     if (!wisp_choose_with_perf(choice))
         return false;
+    if (choice->sampling->wall && choice->sampling->mechanism == WISP_BY_POLLING)
+        return wisp_fail(choice->error, "counters that must be polled cannot be sampled with --wall; leave out -e");
     if (choice->is_default || !take_ptrace_for_stacks(choice))
         note_hidden_kernel(choice);
     return true;
@@ -108,7 +124,7 @@ bool wisp_choose_by_evidence(struct wisp_evidence *evidence, struct wisp_samplin
     if (!choose(&choice))
         return false;
     for (size_t i = earlier_findings; sampling->mechanism == WISP_BY_PTRACE && i < findings->count; i++)
-        wisp_finding_set_consequence(&findings->items[i], BY_PTRACE);
+        wisp_finding_set_consequence(&findings->items[i], sampling->wall ? WALL_BY_PTRACE : BY_PTRACE);
     return true;
 }
 

@@ -58,6 +58,8 @@ bool wisp_choice_take_ptrace(const struct wisp_choice *choice)
 static bool take_driver(const struct wisp_choice *choice)
 {
     const struct wisp_oprofilefs_trial *driver = &choice->evidence->oprofilefs;
+    if (choice->sampling->wall)
+        return false;
     wisp_gather(choice->evidence, WISP_PART_OPROFILEFS);
     if (driver->state != WISP_OPROFILEFS_WORKING || beyond_the_driver(choice))
         return false;

@@ -113,9 +113,10 @@ static bool run(struct wisp_op_annotation *annotation)
 int wisp_opannotate_command(int count, char **arguments)
 {
     static const struct wisp_op_flag *const tables[] = {flags, wisp_op_symbol_flags, wisp_op_data_flags, NULL};
-    struct wisp_op_annotation annotation = {.query = {.tool = "opannotate", .merge = WISP_OP_MERGE_LIB},
-                                            .data = {.query = &annotation.query, .spec = &annotation.spec},
-                                            .table = {.data = &annotation.data, .wants_spots = true}};
+    struct wisp_op_annotation annotation = {
+        .query = {.tool = "opannotate", .example = "--source ./app", .merge = WISP_OP_MERGE_LIB},
+        .data = {.query = &annotation.query, .spec = &annotation.spec},
+        .table = {.data = &annotation.data, .wants_spots = true}};
     int status = wisp_op_query_parse(&annotation.query, tables, "[SPECIFICATION...]", count, arguments);
     if (status == WISP_OP_GO_ON)
         status = run(&annotation) ? EXIT_SUCCESS : EXIT_FAILURE;

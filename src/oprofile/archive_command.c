@@ -135,7 +135,7 @@ static bool run(struct archive *archive)
 int wisp_oparchive_command(int count, char **arguments)
 {
     static const struct wisp_op_flag *const tables[] = {flags, wisp_op_data_flags, NULL};
-    struct archive archive = {.query.tool = "oparchive",
+    struct archive archive = {.query = {.tool = "oparchive", .example = "-o archive"},
                               .data = {.query = &archive.query, .spec = &archive.spec, .wants_arcs = true}};
     int status = wisp_op_query_parse(&archive.query, tables, "[SPECIFICATION...]", count, arguments);
     if (status == WISP_OP_GO_ON)

@@ -22,7 +22,9 @@ const char wisp_control_usage[] =
     "   -c/--callgraph=DEPTH   0 for none\n"
     "   -i/--image=PATH,...    or all\n"
     "   --vmlinux=FILE, --no-vmlinux\n"
-    "On Android: --quick and --timer set up with one event; -t is --status, and -v is --vmlinux.\n";
+    "On Android: --quick and --timer set up with one event; -t is --status, and -v is --vmlinux.\n"
+    "\nexamples:\n"
+    "  opcontrol --no-vmlinux --start && ./app; opcontrol --shutdown\n";
 
 static void print_unless_zero(const char *label, uint32_t value)
 {

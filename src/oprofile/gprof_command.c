@@ -128,10 +128,11 @@ static bool run(struct gprof *gprof)
 int wisp_opgprof_command(int count, char **arguments)
 {
     static const struct wisp_op_flag *const tables[] = {flags, wisp_op_data_flags, NULL};
-    struct gprof gprof = {.query = {.tool = "opgprof", .merge = WISP_OP_MERGE_ALL},
-                          .output_path = "gmon.out",
-                          .data = {.query = &gprof.query, .spec = &gprof.spec, .wants_arcs = true},
-                          .table = {.data = &gprof.data, .wants_spots = true}};
+    struct gprof gprof = {
+        .query = {.tool = "opgprof", .example = "./app && gprof -p ./app", .merge = WISP_OP_MERGE_ALL},
+        .output_path = "gmon.out",
+        .data = {.query = &gprof.query, .spec = &gprof.spec, .wants_arcs = true},
+        .table = {.data = &gprof.data, .wants_spots = true}};
     int status = wisp_op_query_parse(&gprof.query, tables, "BINARY [SPECIFICATION...]", count, arguments);
     if (status == WISP_OP_GO_ON)
         status = run(&gprof) ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -41,7 +41,9 @@ static const char usage[] =
     "  -f, --output-file=FILE\n"
     "  -b, --brief-format\n"
     "  -t, --separate-thread\n"
-    "  -c, --separate-cpu\n";
+    "  -c, --separate-cpu\n"
+    "\nexamples:\n"
+    "  ocount -e CPU_CYCLES ./app\n";
 
 /* The printers have no other way to it. */
 static struct {

@@ -46,7 +46,9 @@ static const char usage[] = "usage: operf [ options ] [ --system-wide | --pid <p
                             "  -a, --append           add to the current session\n"
                             "  -k, --vmlinux=FILE     the kernel's image\n"
                             "  -t, --separate-thread\n"
-                            "  -c, --separate-cpu\n";
+                            "  -c, --separate-cpu\n"
+                            "\nexamples:\n"
+                            "  operf -g ./app && opreport -c\n";
 
 struct run {
     struct wisp_collector collector;

@@ -35,7 +35,9 @@ static const char usage[] = "usage: ophelp [OPTIONS] [EVENT...]\n"
                             "  -u, --unit-mask          give the default mask\n"
                             "  -r, --get-cpu-type\n"
                             "  -d, --get-default-event\n"
-                            "  -X, --xml\n";
+                            "  -X, --xml\n"
+                            "\nexamples:\n"
+                            "  ophelp -c arm/armv7-ca9\n";
 
 static bool look_up(const struct wisp_op_cpu *cpu, const char *text, struct wisp_op_event *spec,
                     struct wisp_op_listed_event *event, struct wisp_error *error)

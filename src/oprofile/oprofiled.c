@@ -46,7 +46,9 @@ static const char usage[] =
     "usage: oprofiled [--session-dir=DIR] [--events=NAME:number:counter:count:mask:kernel:user,...]\n"
     "                 [--vmlinux=FILE | --no-vmlinux] [--image=PATH,...] [--callgraph=DEPTH]\n"
     "                 [--separate-{lib,kernel,thread,cpu}=0|1] [--paused]\n"
-    "Samples the whole system in the background. It is usually started by opcontrol.\n";
+    "Samples the whole system in the background. It is usually started by opcontrol.\n"
+    "\nexamples:\n"
+    "  oprofiled --no-vmlinux --callgraph=16\n";
 
 /* The number and the counter are dropped: the name decides. An empty list means the timer. */
 static bool take_events(struct wisp_op_settings *settings, char *list, struct wisp_error *error)

@@ -171,7 +171,7 @@ static bool print(struct report *report)
 int wisp_opreport_command(int count, char **arguments)
 {
     static const struct wisp_op_flag *const tables[] = {flags, wisp_op_symbol_flags, wisp_op_data_flags, NULL};
-    struct report report = {.query.tool = "opreport"};
+    struct report report = {.query = {.tool = "opreport", .example = "-l -t 1 ./app"}};
     int status = wisp_op_query_parse(&report.query, tables, "[SPECIFICATION...]", count, arguments);
     if (status == WISP_OP_GO_ON)
         status = settle(&report) && load(&report) && print(&report) ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -46,6 +46,7 @@ static void print_help(FILE *out, const struct parser *parser, const char *usage
         width += fprintf(out, "--%s%s%s", flag->name, flag->value ? "=" : "", flag->value ? flag->value : "");
         fprintf(out, "%*s %s\n", WISP_MAX(HELP_COLUMN - width, 0), "", flag->help);
     }
+    fprintf(out, "\nexamples:\n  %s %s\n", parser->query->tool, parser->query->example);
 }
 
 /* `attached` is the value within the same word, or NULL. */

@@ -116,8 +116,8 @@ static bool settle_threshold(struct wisp_op_query *query)
     const char *text = query->threshold_text;
     if (!text)
         return true;
-    char *end = NULL;
-    query->threshold = strtod(text, &end);
+    const char *end = NULL;
+    query->threshold = wisp_parse_decimal(text, &end);
     bool is_number = end != text && (!*end || strcmp(end, "%") == 0);
     return (is_number && query->threshold >= 0 && query->threshold <= MAX_PERCENT) ||
            wisp_op_say("illegal threshold value: %s allowed range: [0-100]", text);

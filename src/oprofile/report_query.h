@@ -27,6 +27,7 @@ enum wisp_op_merge {
 /* Start with {.tool = ...}. */
 struct wisp_op_query {
     const char *tool;
+    const char *example;      /* of its arguments, for the help */
     const char *command_line; /* each word, and a space after it */
     wisp_op_words operands;
 

@@ -1,6 +1,5 @@
 #include "oprofile/session_dir.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -52,37 +51,6 @@ void wisp_session_note_last_dir(const char *directory)
         mkdir(folders[i], PUBLIC_FOLDER_MODE);
     write_note(LASTING_FOLDER "/" LAST_DIR_NOTE, directory);
     umask(mask);
-}
-
-static int compare_paths(const void *left, const void *right)
-{
-    return strverscmp(*(char *const *)left, *(char *const *)right);
-}
-
-bool wisp_session_list(const char *folder, struct wisp_session_files *files, struct wisp_error *error)
-{
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return errno == ENOENT || errno == ENOTDIR || wisp_fail_errno(error, "cannot read %s", folder);
-    bool has_memory = true;
-    for (const struct dirent *entry; has_memory && (entry = readdir(listing));) {
-        char *path = NULL;
-        if (!wisp_ends_with(entry->d_name, ".wisp"))
-            continue;
-        has_memory = WISP_RESERVE(files, files->count + 1) && asprintf(&path, "%s/%s", folder, entry->d_name) >= 0;
-        if (has_memory)
-            files->items[files->count++] = path;
-    }
-    closedir(listing);
-    WISP_SORT(files, compare_paths);
-    return has_memory || wisp_fail_memory(error);
-}
-
-void wisp_session_files_free(struct wisp_session_files *files)
-{
-    WISP_FOR_EACH (path, files)
-        free(*path);
-    WISP_FREE_VECTOR(files);
 }
 
 static bool is_same_folder(const char *left, const char *right)

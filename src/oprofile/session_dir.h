@@ -23,12 +23,6 @@
 #define WISP_SESSION_NOTE "last-event"
 #define WISP_OPERF_SESSION_DIR "oprofile_data"
 
-/* Zero-initialise. */
-struct wisp_session_files {
-    char **items;
-    size_t count, capacity;
-};
-
 bool wisp_op_is_android(void);
 /* /var/lib/oprofile, or on Android /data/oprofile. */
 const char *wisp_session_default_dir(void);
@@ -36,10 +30,6 @@ const char *wisp_session_default_dir(void);
 bool wisp_session_last_dir(char directory[PATH_MAX]);
 /* For root. */
 void wisp_session_note_last_dir(const char *directory);
-
-/* Adds the paths of the recordings in a folder such as S/samples/current, oldest first. A missing folder has none. */
-bool wisp_session_list(const char *folder, struct wisp_session_files *files, struct wisp_error *error);
-void wisp_session_files_free(struct wisp_session_files *files);
 
 /* If a daemon is writing to this directory, waits until all its samples so far can be read. Any user may ask. */
 void wisp_session_flush(const char *directory);

@@ -60,7 +60,7 @@ static bool run(struct import *import)
 int wisp_opimport_command(int count, char **arguments)
 {
     static const struct wisp_op_flag *const tables[] = {flags, NULL};
-    struct import import = {.query.tool = "opimport"};
+    struct import import = {.query = {.tool = "opimport", .example = "-o converted TIMER.0.0.all.all.all"}};
     int status = wisp_op_query_parse(&import.query, tables, "SAMPLE_FILE", count, arguments);
     if (status == WISP_OP_GO_ON)
         status = run(&import) ? EXIT_SUCCESS : EXIT_FAILURE;

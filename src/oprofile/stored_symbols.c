@@ -98,9 +98,9 @@ static void read_table(struct wisp_op_query *query, struct wisp_op_image *image,
         return;
     size_t size = 0;
     struct table table = {.image = image, .elf = elf};
-    WISP_SCOPED_MEMORY uint8_t *entries = wisp_elf_load_section(elf, section, &size);
+    WISP_SCOPED_MEMORY uint8_t *entries = wisp_elf_load_section(elf, section, WISP_MAX_DEBUG_SECTION_SIZE, &size);
     WISP_SCOPED_MEMORY uint8_t *names =
-        wisp_elf_load_section(elf, &elf->sections.items[section->link], &table.names_size);
+        wisp_elf_load_section(elf, &elf->sections.items[section->link], WISP_MAX_DEBUG_SECTION_SIZE, &table.names_size);
     if (!entries || !names)
         return;
     table.names = memcpy(wisp_op_allocate(query, table.names_size, 1), names, table.names_size);

@@ -1,7 +1,6 @@
 #include "pipeline/foreign.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <sys/socket.h>
 
 #include "base/system.h"
@@ -13,8 +12,7 @@
 #define FILE_IN_FOLDER "data"
 
 enum {
-    MAGIC_SIZE = 8,
-    LARGE_BLOCK_SIZE = 256 * WISP_KIB
+    MAGIC_SIZE = 8
 };
 
 bool wisp_is_perf_folder(const char *path)
@@ -37,7 +35,7 @@ static ssize_t peek_in_pipe(int fd, uint8_t *start, size_t size)
     WISP_SCOPED_FD out = ends[0];
     WISP_SCOPED_FD in = ends[1];
     ssize_t copied = TEMP_FAILURE_RETRY(tee(fd, in, size, 0));
-    return copied > 0 ? read(out, start, (size_t)copied) : copied;
+    return copied > 0 ? wisp_read_fully(out, start, (size_t)copied) : copied;
 }
 
 /* Takes nothing from the input. What cannot be looked at is left to the reader of recordings. */
@@ -71,6 +69,7 @@ static bool convert(struct wisp_feed *feed, int folder, const struct wisp_symbol
     struct wisp_writer *writer = wisp_writer_new(out);
     if (!writer)
         return wisp_fail_memory(error);
+    wisp_writer_let_tables_grow(writer);
     bool is_converted = wisp_is_perf_data(wisp_feed_peek(feed, MAGIC_SIZE))
                             ? convert_perf(feed, folder, paths, writer, error)
                             : wisp_import_folded(feed, writer, error);
@@ -82,15 +81,6 @@ static bool convert(struct wisp_feed *feed, int folder, const struct wisp_symbol
         is_converted = wisp_fail_errno(error, "cannot read %s", feed->name);
     wisp_writer_free(writer);
     return is_converted;
-}
-
-/* glibc keeps what the conversion has freed, and after large frees it would keep the loader's outgrown tables too. */
-static void release_freed_memory(void)
-{
-#ifdef __GLIBC__
-    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_SIZE);
-    malloc_trim(0);
-#endif
 }
 
 bool wisp_convert_foreign(struct wisp_opened_input *input, const struct wisp_symbol_paths *paths,
@@ -117,7 +107,7 @@ bool wisp_convert_foreign(struct wisp_opened_input *input, const struct wisp_sym
     paths = paths ? paths : &no_paths;
     bool is_converted = convert(&feed, folder, paths, out, error);
     wisp_feed_free(&feed);
-    release_freed_memory();
+    wisp_release_freed_memory();
     const char *servers = getenv(WISP_DOWNLOAD_SERVERS);
     input->has_all_names = paths->sysroot_count == 0 && !paths->vmlinux && !(servers && *servers);
     wisp_drop_fd(&input->fd);

@@ -58,7 +58,8 @@ bool wisp_survey_converted(const struct wisp_opened_input *input, struct wisp_im
 {
     struct survey survey = {0};
     const struct wisp_reviser reviser = {find_stored_function, find_leaf, end_segment, &survey, NULL};
-    const struct wisp_load_options options = {.to = UINT64_MAX, .reviser = &reviser, .no_debug_info = true};
+    const struct wisp_load_options options = {
+        .to = UINT64_MAX, .reviser = &reviser, .no_debug_info = true, .unites_tasks = true};
     struct wisp_profile profile = {0};
     bool is_loaded = wisp_profile_load(&profile, input->fd, input->name, &options, error);
     if (is_loaded) {

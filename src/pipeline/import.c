@@ -49,7 +49,7 @@ static bool import_opened(struct wisp_import *import, const struct wisp_opened_i
     bool imported = wisp_rewrite_recording(input, revision, target, &import->tally, error) &&
                     wisp_destination_finish(&destination, error);
     if (imported) {
-        import->tally.bytes = wisp_writer_bytes_written(destination.writer);
+        import->tally.bytes = wisp_writer_file_size(destination.writer);
         import->made_file = destination.output.created;
         import->findings = *wisp_writer_findings(destination.writer);
         wisp_revision_explain(revision, &import->findings);
@@ -64,7 +64,7 @@ static bool import_opened(struct wisp_import *import, const struct wisp_opened_i
 bool wisp_import(struct wisp_import *import, struct wisp_error *error)
 {
     struct wisp_opened_input input;
-    if (!wisp_open_input_using(&input, import->input_path, import->symbol_paths, error))
+    if (!wisp_open_input(&input, import->input_path, import->symbol_paths, error))
         return false;
     bool imported =
         spares_input(&input, import->input_path, import->output_path, error) && import_opened(import, &input, error);

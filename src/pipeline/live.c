@@ -5,7 +5,10 @@
 #include <stdatomic.h>
 #include <sys/utsname.h>
 
+#include "base/text.h"
+#include "image/kernel.h"
 #include "pipeline/verdicts.h"
+#include "source/log_clock.h"
 #include "target/command.h"
 
 #define PROGRESS_INTERVAL (400 * WISP_NS_PER_MS)
@@ -21,11 +24,14 @@ struct wisp_live {
     struct wisp_source *source;
     struct wisp_writer *writer;
     struct wisp_recorder *recorder;
+    struct wisp_kernel *early_kernel;
     pthread_t thread;
     bool is_running;
     uint64_t started_at, stopped_at;
     struct wisp_label property;
     atomic_uint flushes_asked;
+    struct wisp_steward steward;
+    atomic_bool was_paused;
 
     /* The recorder's thread's, while it runs. */
     uint64_t next_progress, next_publication;
@@ -62,6 +68,7 @@ struct wisp_live *wisp_live_open(const struct wisp_live_request *request, struct
     }
     live->request = *request;
     pthread_mutex_init(&live->publishing, NULL);
+    wisp_steward_init(&live->steward, request->shelf, request->after_trigger);
     struct wisp_sampling *sampling = &live->request.sampling;
     if ((!request->realtime_priority || become_realtime(request->realtime_priority, error)) &&
         wisp_choose_sampling(sampling, &request->wishes, &live->findings, error)) {
@@ -90,11 +97,25 @@ const struct wisp_sampling *wisp_live_sampling(const struct wisp_live *live)
     return &live->request.sampling;
 }
 
-static void describe_number(struct wisp_writer *writer, const char *key, uint64_t number)
+static void describe_number(struct wisp_live *live, const char *key, uint64_t number)
 {
     char text[sizeof("18446744073709551615")];
     snprintf(text, sizeof(text), "%" PRIu64, number);
-    wisp_writer_property(writer, key, text);
+    if (live->recorder)
+        wisp_recorder_property(live->recorder, key, text);
+    else
+        wisp_writer_property(live->writer, key, text);
+}
+
+/* The other clocks drift, or are set. So each piece of a long run says anew when, by them, the run would have begun. */
+static void tie_clocks(struct wisp_live *live)
+{
+    uint64_t log_offset = 0;
+    describe_number(live, WISP_PROPERTY_START_REALTIME,
+                    wisp_clock_ns(CLOCK_REALTIME) - (wisp_now() - live->started_at));
+    if (live->request.ties_clocks && live->request.sampling.mechanism <= WISP_BY_POLLING &&
+        wisp_measure_log_clock(&log_offset))
+        describe_number(live, WISP_PROPERTY_START_LOG, live->started_at + log_offset);
 }
 
 static void describe_machine(struct wisp_writer *writer)
@@ -112,7 +133,7 @@ static void describe_machine(struct wisp_writer *writer)
     wisp_writer_property(writer, WISP_PROPERTY_CPUS, list);
 }
 
-static void describe_run(struct wisp_live *live, bool has_monotonic_time, uint64_t wall_time)
+static void describe_run(struct wisp_live *live, bool has_monotonic_time)
 {
     struct wisp_writer *writer = live->writer;
     const struct wisp_sampling *sampling = &live->request.sampling;
@@ -120,8 +141,8 @@ static void describe_run(struct wisp_live *live, bool has_monotonic_time, uint64
     wisp_writer_property(writer, WISP_PROPERTY_TARGET, live->request.target_text);
     wisp_writer_property(writer, WISP_PROPERTY_STACKS, wisp_stack_mode_names[sampling->stacks]);
     wisp_writer_property(writer, WISP_PROPERTY_CLOCK, has_monotonic_time ? "monotonic" : "kernel");
-    describe_number(writer, WISP_PROPERTY_START_MONOTONIC, live->started_at);
-    describe_number(writer, WISP_PROPERTY_START_REALTIME, wall_time);
+    describe_number(live, WISP_PROPERTY_START_MONOTONIC, live->started_at);
+    tie_clocks(live);
     describe_machine(writer);
     if (live->property.key)
         wisp_writer_property(writer, live->property.key, live->property.value);
@@ -151,6 +172,7 @@ static struct wisp_run_facts gather_facts(struct wisp_live *live, uint64_t now)
         .tally = wisp_recorder_tally(live->recorder),
         .source = live->source->operations->status(live->source),
         .duration = now - live->started_at,
+        .was_paused = live->was_paused,
         .own_priority = live->request.realtime_priority,
         .rival_priority = live->rival_priority,
         .timer_resolution = wisp_timespec_ns(resolution),
@@ -195,11 +217,29 @@ static void publish(struct wisp_live *live)
 }
 
 /* Events come in order, so all earlier ones are in once a later one is, or once a round brings none. */
-static void serve_flush(struct wisp_live *live, uint64_t now)
+static uint64_t find_settled_time(struct wisp_live *live, uint64_t now)
 {
     uint64_t time = wisp_recorder_time(live->recorder);
-    bool has_caught_up = time == live->time_at_last_round || live->started_at + time >= live->flush_due_at;
+    uint64_t elapsed = now - live->started_at;
+    bool is_quiet = time == live->time_at_last_round;
     live->time_at_last_round = time;
+    if (live->request.sampling.wall)
+        return wisp_recorder_settled_time(live->recorder);
+    return is_quiet && elapsed > time + SOURCE_DELAY ? elapsed - SOURCE_DELAY : time;
+}
+
+static void attend_steward(struct wisp_live *live, uint64_t settled)
+{
+    struct wisp_cut cut;
+    if (!wisp_steward_attend(&live->steward, live->recorder, settled, &cut))
+        return;
+    cut.at.cpu_time = live->source->operations->status(live->source).cpu_time;
+    tie_clocks(live);
+    wisp_recorder_cut(live->recorder, &cut);
+}
+
+static void serve_flush(struct wisp_live *live, uint64_t now, bool has_caught_up)
+{
     if (live->flushes_seen != live->flushes_asked) {
         live->flushes_seen = live->flushes_asked;
         live->flush_due_at = now + SOURCE_DELAY;
@@ -223,7 +263,9 @@ static void end_round(void *context, struct wisp_feedback *feedback)
         store_progress(live, now);
         live->next_progress = now + PROGRESS_INTERVAL;
     }
-    serve_flush(live, now);
+    uint64_t time = wisp_recorder_time(live->recorder);
+    serve_flush(live, now, time == live->time_at_last_round || live->started_at + time >= live->flush_due_at);
+    attend_steward(live, find_settled_time(live, now));
     wisp_recorder_end_round(live->recorder, feedback);
 }
 
@@ -255,28 +297,72 @@ static void *run(void *argument)
     return NULL;
 }
 
+static struct wisp_wall_settings wall_settings(const struct wisp_live_request *request,
+                                               const struct wisp_source_status *source)
+{
+    const struct wisp_sampling *sampling = &request->sampling;
+    bool is_by_perf = sampling->mechanism == WISP_BY_PERF_EVENT;
+    if (!sampling->wall)
+        return (struct wisp_wall_settings){0};
+    return (struct wisp_wall_settings){
+        .period = wisp_clock_period(sampling),
+        .pid = sampling->target.kind == WISP_TARGET_SYSTEM ? 0 : sampling->target.pid,
+        .is_attached = sampling->target.kind == WISP_TARGET_PROCESS && is_by_perf,
+        .hides_kernel = is_by_perf && !sampling->may_see_kernel,
+        .has_exact_switches = is_by_perf,
+        .has_stacks_of_waits = is_by_perf && sampling->may_see_kernel,
+        .sees_whole_cpus = source->sees_whole_cpus,
+        .sees_wakers = source->sees_wakers,
+        .trigger_wait = request->trigger_wait,
+        .trigger_thread = request->trigger_thread,
+    };
+}
+
+/* With only one CPU, the time to read the kernel's symbols would otherwise be taken from the command. */
+static void load_kernel_early(struct wisp_live *live)
+{
+    const struct wisp_sampling *sampling = &live->request.sampling;
+    cpu_set_t allowed;
+    bool samples_kernel = false;
+    for (size_t i = 0; i < sampling->event_count; i++)
+        samples_kernel = samples_kernel || (sampling->may_see_kernel && !sampling->events[i].user_only);
+    if (!samples_kernel || live->request.spare_kernel || sampling->target.kind != WISP_TARGET_COMMAND ||
+        sampling->mechanism == WISP_BY_PTRACE || sched_getaffinity(0, sizeof(allowed), &allowed) != 0 ||
+        CPU_COUNT(&allowed) > 1)
+        return;
+    live->early_kernel = wisp_kernel_load("/proc");
+    live->request.spare_kernel = &live->early_kernel;
+}
+
 bool wisp_live_start(struct wisp_live *live, int output_fd, struct wisp_error *error)
 {
     live->writer = wisp_writer_new(output_fd);
     if (!live->writer)
         return wisp_fail_memory(error);
-    bool has_monotonic_time = live->source->operations->status(live->source).has_monotonic_time;
+    load_kernel_early(live);
+    struct wisp_source_status source = live->source->operations->status(live->source);
+    bool has_monotonic_time = source.has_monotonic_time;
     live->started_at = wisp_now();
     live->next_progress = live->started_at + PROGRESS_INTERVAL;
     uint64_t wall_time = wisp_clock_ns(CLOCK_REALTIME);
-    describe_run(live, has_monotonic_time, wall_time);
+    describe_run(live, has_monotonic_time);
 
     struct wisp_recorder_settings settings = {
         .stacks = live->request.sampling.stacks,
         .sync_interval = live->request.sync_interval,
         .spare_kernel = live->request.spare_kernel,
         .applications = live->request.applications,
+        .wall = wall_settings(&live->request, &source),
+        .shelf = live->request.shelf,
         .start_time = has_monotonic_time ? live->started_at : 0,
         .start_wall_time = has_monotonic_time ? wall_time : 0,
     };
     live->recorder = wisp_recorder_start(live->writer, &settings);
     if (!live->recorder)
         return wisp_fail_errno(error, "cannot start the recorder");
+    live->was_paused = live->request.starts_paused;
+    if (live->request.starts_paused)
+        wisp_recorder_pause(live->recorder, true, 0);
     struct wisp_raw_sink sink = wisp_recorder_sink(live->recorder);
     if (!live->source->operations->start(live->source, &sink, error))
         return false;
@@ -292,6 +378,24 @@ bool wisp_live_flush(struct wisp_live *live)
     while (wisp_recorder_last_flush(live->recorder) != serial && wisp_now() < deadline)
         nanosleep(&pause, NULL);
     return wisp_recorder_last_flush(live->recorder) == serial && !wisp_live_has_failed(live);
+}
+
+bool wisp_live_ask(struct wisp_live *live, enum wisp_request_kind kind, const char *text)
+{
+    struct wisp_request request = {.kind = kind, .time = wisp_now() - live->started_at};
+    wisp_copy_text(request.text, sizeof(request.text), text);
+    live->was_paused = live->was_paused || kind == WISP_REQUEST_PAUSE;
+    return wisp_steward_ask(&live->steward, &request);
+}
+
+bool wisp_live_is_done(const struct wisp_live *live)
+{
+    return live->steward.is_done;
+}
+
+unsigned wisp_live_catches(const struct wisp_live *live)
+{
+    return live->steward.catches;
 }
 
 struct wisp_tally wisp_live_tally(struct wisp_live *live)
@@ -319,7 +423,10 @@ void wisp_live_stop(struct wisp_live *live)
 
 void wisp_live_finish(struct wisp_live *live, const struct wisp_command *command, struct wisp_live_result *result)
 {
+    wisp_recorder_store_waits(live->recorder);
     struct wisp_run_facts facts = gather_facts(live, live->stopped_at);
+    facts.trigger_thread = live->request.trigger_thread;
+    wisp_steward_conclude(&live->steward, live->recorder, facts.duration);
     if (command) {
         char status[sizeof("-2147483648")];
         snprintf(status, sizeof(status), "%d", command->exit_status);
@@ -335,13 +442,14 @@ void wisp_live_finish(struct wisp_live *live, const struct wisp_command *command
     result->sampling = live->request.sampling;
     result->tally = *facts.tally;
     result->duration = facts.duration;
-    result->cpu_time = facts.source.cpu_time_is_rough ? 0 : facts.source.cpu_time;
+    result->catches = live->steward.catches;
+    result->cpu_time = facts.source.cpu_time_is_rough || facts.was_paused ? 0 : facts.source.cpu_time;
     result->write_failure = wisp_recorder_finish(live->recorder);
     live->recorder = NULL;
     if (!result->write_failure && facts.source.out_of_memory)
         result->write_failure = ENOMEM;
     result->findings = *wisp_writer_findings(live->writer);
-    result->bytes = wisp_writer_bytes_written(live->writer);
+    result->bytes = live->request.shelf ? live->request.shelf->bytes : wisp_writer_file_size(live->writer);
 }
 
 void wisp_live_close(struct wisp_live *live)
@@ -354,7 +462,9 @@ void wisp_live_close(struct wisp_live *live)
     }
     if (live->recorder)
         wisp_recorder_finish(live->recorder);
+    wisp_kernel_free(live->early_kernel);
     wisp_writer_free(live->writer);
     pthread_mutex_destroy(&live->publishing);
+    wisp_steward_destroy(&live->steward);
     free(live);
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "ladder/choose.h"
-#include "recorder/recorder.h"
+#include "pipeline/steward.h"
 
 struct wisp_live_request {
     struct wisp_sampling sampling;
@@ -15,6 +15,12 @@ struct wisp_live_request {
     unsigned realtime_priority; /* 0 for none */
     struct wisp_application_wishes applications;
     struct wisp_kernel **spare_kernel; /* see wisp_recorder_settings */
+    /* For a long run. The shelf must be open by the start, and is closed by the finish; NULL for one piece. */
+    struct wisp_shelf *shelf;
+    uint64_t trigger_wait, after_trigger;
+    const char *trigger_thread;
+    bool starts_paused;
+    bool ties_clocks; /* to that of the kernel's log as well */
     /* May be NULL. Sets the periods, once the ladder has settled the events. */
     void (*choose_periods)(void *context, struct wisp_sampling *sampling, struct wisp_findings *findings);
     void *context;
@@ -25,6 +31,7 @@ struct wisp_live_result {
     struct wisp_tally tally;
     struct wisp_findings findings;
     uint64_t duration, cpu_time, bytes;
+    unsigned catches;  /* of a flight recorder */
     int write_failure; /* an errno, or 0 */
 };
 
@@ -41,6 +48,12 @@ void wisp_live_set_property(struct wisp_live *live, const char *key, const char 
 bool wisp_live_start(struct wisp_live *live, int output_fd, struct wisp_error *error);
 /* Waits until every sample up to now is in the file. False if that failed, or took too long. */
 bool wisp_live_flush(struct wisp_live *live);
+
+/* It takes effect as of now. `text` is for a marker, and may be empty. False if too many markers are waiting. */
+bool wisp_live_ask(struct wisp_live *live, enum wisp_request_kind kind, const char *text);
+/* Whether a flight recorder has made the one catch that it was for. */
+bool wisp_live_is_done(const struct wisp_live *live);
+unsigned wisp_live_catches(const struct wisp_live *live);
 
 /* The counts of a moment ago. */
 struct wisp_tally wisp_live_tally(struct wisp_live *live);

@@ -77,8 +77,8 @@ static bool note_files(struct wisp_profile *profile, struct wisp_revision *revis
     return true;
 }
 
-bool wisp_open_input_using(struct wisp_opened_input *input, const char *path, const struct wisp_symbol_paths *paths,
-                           struct wisp_error *error)
+bool wisp_open_input(struct wisp_opened_input *input, const char *path, const struct wisp_symbol_paths *paths,
+                     struct wisp_error *error)
 {
     struct stat status;
     input->has_all_names = false;
@@ -92,16 +92,11 @@ bool wisp_open_input_using(struct wisp_opened_input *input, const char *path, co
     return false;
 }
 
-bool wisp_open_input(struct wisp_opened_input *input, const char *path, struct wisp_error *error)
-{
-    return wisp_open_input_using(input, path, NULL, error);
-}
-
 bool wisp_load_file(struct wisp_profile *profile, const char *path, const struct wisp_load_options *options,
                     const struct wisp_symbol_paths *paths, struct wisp_error *error)
 {
     struct wisp_opened_input input;
-    if (!wisp_open_input_using(&input, path, paths, error))
+    if (!wisp_open_input(&input, path, paths, error))
         return false;
     WISP_SCOPED_FD fd = input.fd;
     if (!paths)

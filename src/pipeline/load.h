@@ -12,11 +12,12 @@ struct wisp_opened_input {
     bool has_all_names;                                /* just converted, with every file that a revision would find */
 };
 
-/* "-" is standard input, a directory is a session, and another tool's file is converted. */
-bool wisp_open_input(struct wisp_opened_input *input, const char *path, struct wisp_error *error);
-/* The same, with places where the binaries of an OProfile session or a perf.data may be. */
-bool wisp_open_input_using(struct wisp_opened_input *input, const char *path, const struct wisp_symbol_paths *paths,
-                           struct wisp_error *error);
+/*
+ * "-" is standard input, a directory is a session, and another tool's file is converted. `paths` are places where their
+ * binaries may be, or NULL.
+ */
+bool wisp_open_input(struct wisp_opened_input *input, const char *path, const struct wisp_symbol_paths *paths,
+                     struct wisp_error *error);
 /* Loads it with what the workstation's files add, unless `paths` is NULL. Free the profile even after a failure. */
 bool wisp_load_file(struct wisp_profile *profile, const char *path, const struct wisp_load_options *options,
                     const struct wisp_symbol_paths *paths, struct wisp_error *error);

@@ -185,7 +185,7 @@ static bool add_input(struct merger *merger, const struct wisp_merge_input *inpu
     merger->input = input;
     merger->has_begun = false;
     merger->device[0] = '\0';
-    if (!wisp_open_input_using(&opened, input->path, merge->symbol_paths, error))
+    if (!wisp_open_input(&opened, input->path, merge->symbol_paths, error))
         return refuse_input(merger, error);
     WISP_SCOPED_FD fd __attribute__((unused)) = opened.fd;
     merger->revision = wisp_revision_new(merge->symbol_paths, opened.path, error);
@@ -224,7 +224,7 @@ static bool add_all(struct merger *merger, struct wisp_error *error)
     wisp_merged_overview_write(&merger->overview, writer);
     if (!wisp_destination_finish(&merger->destination, error))
         return false;
-    merge->tally.bytes = wisp_writer_bytes_written(writer);
+    merge->tally.bytes = wisp_writer_file_size(writer);
     const struct wisp_findings *stored = wisp_writer_findings(writer);
     for (size_t i = 0; i < stored->count; i++)
         wisp_findings_add(&merge->findings, &stored->items[i]);

@@ -196,7 +196,7 @@ bool wisp_rewalk_sample(struct wisp_rewalk *rewalk, const struct wisp_segment *s
 
     size_t kernel_count = count_kernel_frames(segment, sample->stack);
     struct view view = {rewalk, segment, process, sample->time, snapshot->arch == &wisp_arch_arm};
-    struct wisp_address_space space = {find_region, read_code, &view};
+    struct wisp_address_space space = {find_region, read_code, &view, NULL};
     struct wisp_memory memory = {.copy_address = snapshot->registers.values[snapshot->arch->sp],
                                  .copy = snapshot->stack,
                                  .big_endian = snapshot->big_endian};

@@ -17,7 +17,7 @@ static void explain_loss(const struct wisp_run_facts *facts, struct wisp_finding
     const struct wisp_source_status *source = &facts->source;
     char what[WISP_FINDING_TEXT_SIZE / 4];
     snprintf(what, sizeof(what), "%.26s samples were lost (%.1f%%)", wisp_format_count(facts->tally->lost).text,
-             wisp_percent(facts->tally->lost, facts->tally->lost + facts->tally->samples));
+             wisp_percent(facts->tally->lost, facts->tally->lost + facts->tally->samples + facts->tally->wait_samples));
     struct wisp_short_text delay = wisp_format_duration(source->longest_delay);
     struct wisp_short_text size = wisp_format_size(source->buffer_size);
 
@@ -97,7 +97,13 @@ static void explain_few_samples(const struct wisp_run_facts *facts, const struct
     bool waited =
         facts->duration >= SHORTEST_IDLE_RUN && wisp_percent(facts->source.cpu_time, facts->duration) < IDLE_PERCENT;
 
-    if (!measures_cpu_time(event)) {
+    if (facts->was_paused) {
+        wisp_finding_init(finding, WISP_TOO_SHORT, "the recording was paused for most or all of the target's work");
+        wisp_finding_set_fix(finding, "resume it sooner, with a shorter --delay or with SIGUSR1");
+    } else if (wisp_event_is_tracepoint(event) && !facts->sampling->period) {
+        wisp_finding_init(finding, WISP_TOO_SHORT, "%s was not hit in %s", event->name, duration.text);
+        wisp_finding_set_fix(finding, "record for longer, or add -a if it is hit outside the target");
+    } else if (!measures_cpu_time(event)) {
         wisp_finding_init(finding, WISP_TOO_SHORT, "%s did not occur often enough for one sample in %s", event->name,
                           duration.text);
         wisp_finding_set_fix(finding, "record for longer, or sample each occurrence with -c 1");
@@ -128,10 +134,12 @@ static bool explain_gap(const struct wisp_run_facts *facts, const struct wisp_ev
 {
     const struct wisp_tally *tally = facts->tally;
     uint64_t used = facts->source.cpu_time;
-    uint64_t sampled = tally->weight_of[source];
-    uint64_t period = sampled / tally->samples_of[source];
-    if (facts->source.cpu_time_is_rough || tally->lost || tally->throttled || clock->user_only || clock->kernel_only ||
-        sampled + FEW_SAMPLES * period > used || wisp_percent(used - sampled, used) < UNSAMPLED_PERCENT)
+    uint64_t sampled = tally->weight_of[source] + tally->time_in[WISP_STATE_RUNNING];
+    uint64_t period = tally->samples_of[source] ? tally->weight_of[source] / tally->samples_of[source]
+                                                : wisp_clock_period(facts->sampling);
+    if (facts->source.cpu_time_is_rough || facts->was_paused || tally->lost || tally->throttled || clock->user_only ||
+        clock->kernel_only || sampled + FEW_SAMPLES * period > used ||
+        wisp_percent(used - sampled, used) < UNSAMPLED_PERCENT)
         return false;
 
     double missing = wisp_percent(used - sampled, used);
@@ -164,7 +172,7 @@ static bool explain_gap(const struct wisp_run_facts *facts, const struct wisp_ev
 static void judge_event(const struct wisp_run_facts *facts, size_t source, struct wisp_findings *findings)
 {
     const struct wisp_event *event = &facts->sampling->events[source - 1];
-    uint64_t samples = facts->tally->samples_of[source];
+    uint64_t samples = facts->tally->samples_of[source] + (source == WISP_WALL_SOURCE ? facts->tally->wait_samples : 0);
     struct wisp_finding finding;
     if (samples < (measures_cpu_time(event) ? FEW_SAMPLES : 1)) {
         if (facts->tally->lost > 0)
@@ -233,6 +241,33 @@ static void judge_stacks(const struct wisp_run_facts *facts, struct wisp_finding
     wisp_findings_add(findings, &finding);
 }
 
+static void judge_waits(const struct wisp_run_facts *facts, struct wisp_findings *findings)
+{
+    const struct wisp_tally *tally = facts->tally;
+    struct wisp_finding finding;
+    double percent = wisp_percent(tally->blocked_without_stack, tally->time_in[WISP_STATE_BLOCKED]);
+    if (tally->wait_samples >= FEW_SAMPLES && percent >= WISP_BROKEN_STACKS_PERCENT && !tally->has_hidden_sleepers) {
+        wisp_finding_init(&finding, WISP_BROKEN_STACKS, "%.0f%% of the blocked time has no whole stack%s", percent,
+                          facts->sampling->may_see_kernel
+                              ? ""
+                              : ": /proc shows only two registers of a sleeper, and only while it sleeps");
+        if (!facts->sampling->may_see_kernel)
+            wisp_finding_set_fix(&finding, "run wisprof as root, which takes the stack at each switch");
+        else if (facts->source.overload || tally->lost)
+            wisp_finding_set_fix(
+                &finding, "threads switched too often to copy each stack: record fewer of them, or with --stacks fp");
+        wisp_finding_set_subject(&finding, WISP_SLEEPERS_SUBJECT);
+        wisp_findings_add(findings, &finding);
+    }
+    if (facts->trigger_thread && !tally->saw_trigger_thread && !tally->triggers) {
+        wisp_finding_init(&finding, WISP_NO_MATCH, "no thread of the target that ran is called '%s'",
+                          facts->trigger_thread);
+        wisp_finding_set_consequence(&finding, "no wait could trigger the flight recorder");
+        wisp_finding_set_fix(&finding, "give --trigger-thread a name from: wisprof report --by thread");
+        wisp_findings_add(findings, &finding);
+    }
+}
+
 void wisp_judge_run(const struct wisp_run_facts *facts, struct wisp_findings *findings)
 {
     wisp_judge_losses(facts, findings);
@@ -249,4 +284,5 @@ void wisp_judge_run(const struct wisp_run_facts *facts, struct wisp_findings *fi
             judge_event(facts, source, findings);
     }
     judge_stacks(facts, findings);
+    judge_waits(facts, findings);
 }

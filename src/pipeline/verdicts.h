@@ -16,6 +16,8 @@ struct wisp_run_facts {
     unsigned own_priority;     /* real-time; 0 if none */
     unsigned rival_priority;   /* of a real-time thread that ran before a loss; 0 if none */
     uint64_t timer_resolution;
+    bool was_paused;
+    const char *trigger_thread; /* NULL if none was chosen */
 };
 
 /* The findings that can be made while it goes on. */

@@ -134,13 +134,6 @@ static void read_with_pmus(const char *root, const struct wisp_cpu_pmus *pmus, s
     }
 }
 
-void wisp_cores_read(const char *root, struct wisp_cores *cores)
-{
-    struct wisp_cpu_pmus pmus;
-    wisp_cpu_pmus_read(root, &pmus);
-    read_with_pmus(root, &pmus, cores);
-}
-
 bool wisp_cores_read_cpuinfo(const char *path, struct wisp_cores *cores, struct wisp_error *error)
 {
     memset(cores, 0, sizeof(*cores));

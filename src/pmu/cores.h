@@ -38,8 +38,6 @@ const struct wisp_cpu_pmus *wisp_cpu_pmus_here(void);
 /* For tests, with no other thread running: from now on, "here" is the machine whose proc and sys are in `root`. */
 void wisp_cores_pretend(const char *root);
 
-/* The machine whose proc and sys folders are in `root`. Without a cpuinfo, it has one nameless kind of core. */
-void wisp_cores_read(const char *root, struct wisp_cores *cores);
 /* The machine that a copy of /proc/cpuinfo describes. It has no PMUs. */
 bool wisp_cores_read_cpuinfo(const char *path, struct wisp_cores *cores, struct wisp_error *error);
 

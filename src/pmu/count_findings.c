@@ -82,6 +82,10 @@ void wisp_explain_doubt(enum wisp_doubt doubt, const char *names, struct wisp_fi
 bool wisp_explain_bad_name(const struct wisp_error *error, struct wisp_finding *finding)
 {
     bool is_unknown = !*error->finding.id;
+    if (strstr(error->finding.message, "tracefs") && !is_unknown) {
+        *finding = error->finding;
+        return false;
+    }
     wisp_finding_init(finding, WISP_EVENT_UNSUPPORTED, "%s", error->finding.message);
     wisp_finding_set_fix(finding, "choose from the events that this lists: wisprof events");
     return is_unknown;

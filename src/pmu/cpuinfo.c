@@ -201,7 +201,8 @@ bool wisp_cpuinfo_read(const char *path, struct wisp_cores *cores, struct wisp_e
     struct parser parser = {.cores = cores};
     WISP_SCOPED_STREAM *file = fopen(path, "re");
     if (!file || !read_lines(file, &parser))
-        return wisp_fail_errno(error, "cannot read %s", path);
+        return errno == EFBIG ? wisp_fail(error, "%s is larger than 32 MiB, so it is no copy of /proc/cpuinfo", path)
+                              : wisp_fail_errno(error, "cannot read %s", path);
 
     /* A kernel built for one CPU numbers none. */
     bool is_identified = parser.identity.has_part || *parser.identity.name;

@@ -113,11 +113,17 @@ bool wisp_event_is_clock(const struct wisp_event *event)
 
 bool wisp_event_needs_pmu(const struct wisp_event *event)
 {
-    return event->type != PERF_TYPE_SOFTWARE;
+    return event->type != PERF_TYPE_SOFTWARE && !wisp_event_is_tracepoint(event);
+}
+
+bool wisp_event_is_tracepoint(const struct wisp_event *event)
+{
+    return event->type == PERF_TYPE_TRACEPOINT;
 }
 
 bool wisp_event_happens_in_kernel(const struct wisp_event *event)
 {
-    return event->type == PERF_TYPE_SOFTWARE &&
-           (event->config == PERF_COUNT_SW_CONTEXT_SWITCHES || event->config == PERF_COUNT_SW_CPU_MIGRATIONS);
+    if (event->type != PERF_TYPE_SOFTWARE)
+        return wisp_event_is_tracepoint(event);
+    return event->config == PERF_COUNT_SW_CONTEXT_SWITCHES || event->config == PERF_COUNT_SW_CPU_MIGRATIONS;
 }

@@ -52,5 +52,6 @@ bool wisp_event_is_cycles(const struct wisp_event *event);
 /* Whether it counts nanoseconds. */
 bool wisp_event_is_clock(const struct wisp_event *event);
 bool wisp_event_needs_pmu(const struct wisp_event *event);
+bool wisp_event_is_tracepoint(const struct wisp_event *event);
 /* Whether it is counted in kernel mode even when user code caused it. */
 bool wisp_event_happens_in_kernel(const struct wisp_event *event);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "pmu/event_list.h"
 #include "pmu/generic.h"
+#include "pmu/tracepoint.h"
 
 enum {
     MAX_TEXT_SIZE = 200
@@ -122,6 +123,24 @@ static bool parse_plain(const char *name, struct wisp_event *event, struct wisp_
     return true;
 }
 
+static bool starts_with_generic_name(const char *text)
+{
+    char name[MAX_TEXT_SIZE];
+    wisp_copy_text(name, strcspn(text, ":") + 1, text);
+    return wisp_generic_event_named(name);
+}
+
+static bool parse_tracepoint(const char *name, struct wisp_event *event, struct wisp_error *error)
+{
+    struct wisp_tracepoint tracepoint;
+    if (!wisp_tracepoint_find(name, NULL, &tracepoint, error))
+        return false;
+    event->type = PERF_TYPE_TRACEPOINT;
+    event->config = tracepoint.id;
+    set_name(event, name);
+    return true;
+}
+
 /* Cuts the modifiers off: what follows a colon, or the last slash. */
 static bool take_modifiers(char *name, struct wisp_event *event)
 {
@@ -149,6 +168,8 @@ bool wisp_event_parse(const char *text, struct wisp_event *event, struct wisp_er
         return wisp_fail(error, "unknown event '%.40s...'; no name is that long", text);
     wisp_copy_text(name, length + 1, text);
 
+    if (wisp_looks_like_tracepoint(name) && !starts_with_generic_name(name))
+        return parse_tracepoint(name, event, error);
     bool modifiers_are_known = take_modifiers(name, event);
     if (!(strchr(name, '/') ? parse_with_pmu(name, event, error) : parse_plain(name, event, error)))
         return false;

@@ -6,9 +6,11 @@
 
 #include "base/text.h"
 #include "pmu/table_data.h"
+#include "pmu/unpack.h"
 
 enum {
     NAME_SIZE = 32,
+    MOST_LISTS = 64,
     MIDR_IMPLEMENTER_SHIFT = 24,
     MIDR_PART_SHIFT = 4,
     PART_BITS = 12,
@@ -28,9 +30,25 @@ static const char *take_field(const char **rows)
     return field;
 }
 
+/* Each field then ends in a NUL. */
+static void unpack(const struct wisp_packed_rows *table)
+{
+    bool is_whole = wisp_unpack(table->packed, table->rows, table->size);
+    for (char *next = table->rows; next < table->rows + table->size; next++)
+        if (*next == '\t' || !is_whole)
+            *next = '\0';
+}
+
+static void unpack_cores(void)
+{
+    unpack(&wisp_packed_cores);
+}
+
 bool wisp_model_next(struct wisp_core_model *model)
 {
-    const char *rows = model->events ? model->events + strlen(model->events) + 1 : wisp_core_rows;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, unpack_cores);
+    const char *rows = model->events ? model->events + strlen(model->events) + 1 : wisp_packed_cores.rows;
     if (!*rows)
         return false;
     model->id = (uint32_t)strtoul(take_field(&rows), NULL, 16);
@@ -161,35 +179,27 @@ static bool take_event(const char **rows, struct wisp_table_event *event)
     return true;
 }
 
-static void unpack_list(const struct wisp_packed_list *list, const char *const *words)
-{
-    const char *packed = list->packed;
-    for (char *out = list->rows; out < list->rows + list->size; packed++) {
-        unsigned char byte = (unsigned char)*packed;
-        if (byte < WISP_FIRST_WORD_BYTE)
-            *out++ = *packed;
-        else
-            out = stpcpy(out, words[byte - WISP_FIRST_WORD_BYTE]);
-    }
-}
+/* Their names, each with its rows after it. */
+static const char *lists[MOST_LISTS + 1];
 
 static void unpack_lists(void)
 {
-    const char *words[WISP_WORD_COUNT];
-    const char *rest = wisp_event_words;
-    for (size_t i = 0; i < WISP_WORD_COUNT; i++)
-        words[i] = take_field(&rest);
-    for (const struct wisp_packed_list *list = wisp_packed_lists; list->name; list++)
-        unpack_list(list, words);
+    unpack(&wisp_packed_lists);
+    const char *rest = wisp_packed_lists.rows;
+    for (size_t i = 0; *rest && i < MOST_LISTS; i++, rest++) {
+        lists[i] = take_field(&rest);
+        for (struct wisp_table_event event; take_event(&rest, &event);)
+            continue;
+    }
 }
 
 static const char *rows_of_list(const char *name)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, unpack_lists);
-    for (const struct wisp_packed_list *list = wisp_packed_lists; list->name; list++)
-        if (strcmp(list->name, name) == 0)
-            return list->rows;
+    for (const char *const *list = lists; *list; list++)
+        if (strcmp(*list, name) == 0)
+            return *list + strlen(name) + 1;
     return "";
 }
 

@@ -1,5 +1,6 @@
 #include "profile/compare_noise.h"
 
+#include <float.h>
 #include <math.h>
 
 /* The chance that each test marks any row of two sides that do not differ. */
@@ -16,11 +17,13 @@
 /* Three runs only hint at their spread: a change must also exceed this many standard errors. */
 #define ERRORS_OF_A_HINT 3
 
-#define LARGEST_QUANTILE 1e6
+/* Steps in the logarithm of a quantile. */
+#define FIRST_SECANT 0.1
+#define CLOSE_ENOUGH 1e-5
 
 enum {
     FEWEST_RUNS_FOR_SPREAD = 4,
-    BISECTIONS = 32,
+    MOST_SECANTS = 20,
     NEWTON_STEPS = 3
 };
 
@@ -44,17 +47,6 @@ static double tails(double t, size_t degrees)
     return 1 - (is_odd ? M_2_PI * (angle + sin(angle) * sum) : sin(angle) * sum);
 }
 
-static double critical_t(double risk, size_t degrees)
-{
-    double low = 1;
-    double high = LARGEST_QUANTILE;
-    for (unsigned step = 0; step < BISECTIONS; step++) {
-        double middle = sqrt(low * high);
-        *(tails(middle, degrees) > risk ? &low : &high) = middle;
-    }
-    return high;
-}
-
 /* By Newton's method on the logarithm of the tails, from an upper bound. For small risks it gives nine digits. */
 static double critical_normal(double risk)
 {
@@ -64,6 +56,21 @@ static double critical_normal(double risk)
         z += log(beyond / risk) * beyond / (sqrt(M_2_PI) * exp(-z * z / 2));
     }
     return z;
+}
+
+/* By the secant method on the logarithms of t and of its tails, which lie near a line. It starts from a lower bound. */
+static double critical_t(double risk, size_t degrees)
+{
+    double x = log(critical_normal(risk));
+    double step = FIRST_SECANT;
+    double excess = log(tails(exp(x), degrees) / risk);
+    for (unsigned i = 0; i < MOST_SECANTS && fabs(step) > CLOSE_ENOUGH && excess != 0; i++) {
+        x += step;
+        double next_excess = log(fmax(tails(exp(x), degrees), DBL_EPSILON) / risk);
+        step *= next_excess == excess ? 0 : next_excess / (excess - next_excess);
+        excess = next_excess;
+    }
+    return exp(x);
 }
 
 typedef double value_in_run(const struct wisp_series *series, size_t run);

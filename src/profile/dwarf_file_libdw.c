@@ -18,7 +18,7 @@ static bool unpack_if_zstd(struct wisp_dwarf *file, struct wisp_elf *elf, size_t
     Elf_Data *data = wisp_libdw.elf_getdata(place, NULL);
     GElf_Shdr header;
     size_t size = 0;
-    uint8_t *bytes = wisp_elf_load_section(elf, section, &size);
+    uint8_t *bytes = wisp_elf_load_section(elf, section, WISP_MAX_DEBUG_SECTION_SIZE, &size);
     if (!bytes || !data || !wisp_libdw.gelf_getshdr(place, &header) || !WISP_PUSH(&file->unpacked, bytes)) {
         free(bytes);
         return false;

@@ -1,20 +1,7 @@
 /* Sums each segment's samples under the segment's own ids, and translates the sums at its end, when joins are final. */
 #include "profile/builds.h"
 #include "profile/inlines.h"
-
-/* Amounts by source, the profile's thread, CPU, stack and one more number. */
-struct sum {
-    uint32_t source, thread, cpu, stack, extra;
-    struct wisp_amount amount;
-    double squared_weights;
-    uint32_t cell; /* of the profile, once a segment's sum is translated */
-};
-
-struct sums {
-    WISP_VECTOR(struct sum) all;
-    struct wisp_map contexts, by_stack;
-    uint32_t latest; /* the one that was last added to */
-};
+#include "profile/sums.h"
 
 /* The profile's index for each id of the segment, plus one; 0 until it is needed. */
 struct translation {
@@ -28,41 +15,15 @@ struct loader {
     struct wisp_error *error;
     const struct wisp_segment *segment;
     struct translation known;
-    struct sums of_segment;       /* `extra` is the join */
-    struct sums revised;          /* the segment's other samples: `stack` is the profile's, and `extra` the reach */
+    struct wisp_sums of_segment;  /* `extra` is the join */
+    struct wisp_sums revised;     /* the segment's other samples: `stack` is the profile's, and `extra` the reach */
     struct wisp_map loose_frames; /* (offset, the segment's image and flags) to the profile's frame, plus one */
     struct wisp_map threads;      /* (the segment's thread, labels) to the profile's thread, plus one */
-    struct sums of_profile;       /* `extra` is the reach */
+    struct wisp_sums of_profile;  /* `extra` is the reach */
     WISP_VECTOR(uint32_t) path;
     size_t placed_moments; /* for the rest, `cell` is twice the index of a sum, plus one if that is revised */
+    size_t placed_waits;   /* likewise, and `waker_stack` is the segment's */
 };
-
-static bool add_to_sums(struct sums *sums, const struct sum *added)
-{
-    uint64_t thread_and_cpu = (uint64_t)added->cpu << 32 | added->thread;
-    uint32_t context = wisp_map_get(&sums->contexts, thread_and_cpu, added->source);
-    if (!context) {
-        context = sums->contexts.count + 1;
-        if (!wisp_map_put(&sums->contexts, thread_and_cpu, added->source, context))
-            return false;
-    }
-    uint64_t stack_and_extra = (uint64_t)added->extra << 32 | added->stack;
-    uint32_t number = wisp_map_get(&sums->by_stack, stack_and_extra, context);
-    sums->latest = number ? number - 1 : (uint32_t)sums->all.count;
-    if (!number)
-        return WISP_PUSH(&sums->all, *added) &&
-               wisp_map_put(&sums->by_stack, stack_and_extra, context, (uint32_t)sums->all.count);
-    wisp_amount_add(&sums->all.items[number - 1].amount, added->amount);
-    sums->all.items[number - 1].squared_weights += added->squared_weights;
-    return true;
-}
-
-static void free_sums(struct sums *sums)
-{
-    WISP_FREE_VECTOR(&sums->all);
-    wisp_map_free(&sums->contexts);
-    wisp_map_free(&sums->by_stack);
-}
 
 static bool in_range(const struct loader *loader, uint64_t time)
 {
@@ -76,16 +37,16 @@ static uint32_t translate_image(struct loader *loader, uint32_t id)
     return loader->known.images[id] - 1;
 }
 
-static uint32_t translate_thread(struct loader *loader, const struct wisp_sample *sample)
+static uint32_t translate_thread(struct loader *loader, uint32_t id, const struct wisp_sample *sample)
 {
     const struct wisp_segment *segment = loader->segment;
-    uint32_t number = wisp_map_get(&loader->threads, sample->thread, sample->labels);
+    uint32_t number = wisp_map_get(&loader->threads, id, sample->labels);
     if (number)
         return number - 1;
     const char *device =
         sample->labels ? wisp_label_value(&segment->labels.items[sample->labels], WISP_LABEL_DEVICE) : NULL;
-    uint32_t index = wisp_tables_thread(&loader->tables, &segment->threads.items[sample->thread], device);
-    bool is_kept = index != WISP_NONE && wisp_map_put(&loader->threads, sample->thread, sample->labels, index + 1);
+    uint32_t index = wisp_tables_thread(&loader->tables, &segment->threads.items[id], device);
+    bool is_kept = index != WISP_NONE && wisp_map_put(&loader->threads, id, sample->labels, index + 1);
     return is_kept ? index : WISP_NONE;
 }
 
@@ -211,7 +172,7 @@ static uint32_t translate_loose_frame(struct loader *loader, const struct wisp_l
     return index != WISP_NONE && wisp_map_put(&loader->loose_frames, entry->offset, key, index + 1) ? index : WISP_NONE;
 }
 
-static bool add_revised(struct loader *loader, struct sum *sum, const struct wisp_loose_stack *loose)
+static bool add_revised(struct loader *loader, struct wisp_sum *sum, const struct wisp_loose_stack *loose)
 {
     bool is_whole = loose->ending == WISP_ENDING_WHOLE;
     sum->extra = is_whole ? WISP_REACH_WHOLE : WISP_REACH_CUT;
@@ -221,52 +182,115 @@ static bool add_revised(struct loader *loader, struct sum *sum, const struct wis
         sum->stack = wisp_tables_stack(&loader->tables, sum->stack, translate_loose_frame(loader, &loose->frames[i]));
         had_memory = sum->stack != WISP_NONE;
     }
-    return had_memory && add_to_sums(&loader->revised, sum);
+    return had_memory && wisp_sums_add(&loader->revised, sum);
 }
 
-static bool keep_moment(struct loader *loader, const struct wisp_sample *sample, uint64_t time, bool is_revised)
+static bool keep_moment(struct loader *loader, const struct wisp_sample *sample, uint32_t sum)
 {
-    uint32_t sum = is_revised ? 2 * loader->revised.latest + 1 : 2 * loader->of_segment.latest;
-    struct wisp_moment moment = {time, {sample->count, sample->weight}, sum, sample->state};
+    struct wisp_moment moment = {sample->timeless ? 0 : sample->time, {sample->count, sample->weight}, sum};
     return !loader->options->keeps_moments || WISP_PUSH(&loader->tables.profile->moments, moment);
 }
 
+/* `sum` is WISP_NONE outside the range, where only the pieces of a longer wait matter. */
+static bool keep_wait(struct loader *loader, const struct wisp_sample *sample, uint32_t sum)
+{
+    bool is_whole = sample->waited == sample->weight && !sample->goes_on;
+    if (!loader->options->keeps_waits || !sample->waited || sample->state == WISP_STATE_RUNNING ||
+        (sum == WISP_NONE && is_whole))
+        return true;
+    struct wisp_wait wait = {
+        .to = sample->time,
+        .length = sample->waited,
+        .thread = translate_thread(loader, sample->thread, sample),
+        .cell = sum,
+        .waker = sample->waker_thread ? translate_thread(loader, sample->waker_thread, sample) : WISP_NONE,
+        .waker_stack = sample->waker_stack,
+        .state = sample->state,
+        .goes_on = sample->goes_on,
+    };
+    return wait.thread != WISP_NONE && WISP_PUSH(&loader->tables.profile->waits, wait);
+}
+
+static uint32_t cell_of_sum(const struct loader *loader, uint32_t sum)
+{
+    return sum == WISP_NONE ? WISP_NONE : (sum % 2 ? &loader->revised : &loader->of_segment)->all.items[sum / 2].cell;
+}
+
 /* Once the segment's sums are translated. */
-static void place_moments(struct loader *loader)
+static void place_moments_and_waits(struct loader *loader)
 {
     struct wisp_profile *profile = loader->tables.profile;
     for (; loader->placed_moments < profile->moments.count; loader->placed_moments++) {
         uint32_t *cell = &profile->moments.items[loader->placed_moments].cell;
-        *cell = (*cell % 2 ? &loader->revised : &loader->of_segment)->all.items[*cell / 2].cell;
+        *cell = cell_of_sum(loader, *cell);
+    }
+    for (; loader->placed_waits < profile->waits.count; loader->placed_waits++) {
+        struct wisp_wait *wait = &profile->waits.items[loader->placed_waits];
+        wait->cell = cell_of_sum(loader, wait->cell);
+        wait->waker_stack =
+            wait->waker_stack < WISP_ENDING_LIMIT ? WISP_NONE : translate_stack(loader, wait->waker_stack);
     }
 }
 
-static bool take_sample(void *context, const struct wisp_segment *segment, const struct wisp_sample *sample)
+/* A wait is a stretch of time, of which the range may hold a part. False if nothing of the sample is in the range. */
+static bool clip_to_range(const struct loader *loader, struct wisp_sample *sample)
+{
+    const struct wisp_load_options *options = loader->options;
+    if (!sample->waited || sample->weight == 0 || sample->timeless)
+        return in_range(loader, sample->timeless ? 0 : sample->time);
+    uint64_t start = sample->time - WISP_MIN(sample->weight, sample->time);
+    uint64_t from = WISP_MAX(start, options->from);
+    uint64_t to = WISP_MIN(sample->time, options->to);
+    if (from == start && to == sample->time)
+        return options->from < options->to;
+    if (from >= to)
+        return false;
+    uint64_t count = (to - from) / WISP_MAX(sample->weight / sample->count, 1);
+    sample->count = WISP_MAX(count, 1);
+    sample->weight = to - from;
+    sample->time = to;
+    return true;
+}
+
+static bool add_sample(struct loader *loader, const struct wisp_sample *stored, const struct wisp_sample *sample)
+{
+    double squared_weights = (double)sample->weight * (double)sample->weight / (double)WISP_MAX(sample->count, 1);
+    struct wisp_sum sum = {.source = sample->source,
+                           .thread = translate_thread(loader, sample->thread, sample),
+                           .cpu = sample->cpu,
+                           .stack = sample->stack,
+                           .extra = sample->join,
+                           .state = sample->state,
+                           .amount = {sample->count, sample->weight},
+                           .squared_weights = squared_weights};
+    if (loader->options->unites_tasks && sum.thread != WISP_NONE) {
+        sum.thread = 0;
+        sum.cpu = WISP_UNKNOWN_CPU_NUMBER;
+    }
+    const struct wisp_reviser *reviser = loader->options->reviser;
+    struct wisp_loose_stack loose;
+    bool is_revised = reviser && reviser->find_stack(reviser->context, loader->segment, stored, &loose);
+    if (sum.thread == WISP_NONE ||
+        !(is_revised ? add_revised(loader, &sum, &loose) : wisp_sums_add(&loader->of_segment, &sum)))
+        return false;
+    uint32_t place = is_revised ? 2 * loader->revised.latest + 1 : 2 * loader->of_segment.latest;
+    return keep_moment(loader, sample, place) && keep_wait(loader, stored, place);
+}
+
+static bool take_sample(void *context, const struct wisp_segment *segment, const struct wisp_sample *stored)
 {
     struct loader *loader = context;
     struct wisp_profile *profile = loader->tables.profile;
-    uint64_t time = sample->timeless ? 0 : sample->time;
-    profile->duration = WISP_MAX(profile->duration, time);
-    if (!in_range(loader, time)) {
-        profile->samples_out_of_range += sample->count;
-        return true;
-    }
+    struct wisp_sample sample = *stored;
+    profile->duration = WISP_MAX(profile->duration, sample.timeless ? 0 : sample.time);
     loader->segment = segment;
-    uint32_t thread = translate_thread(loader, sample);
-    if (thread == WISP_NONE)
-        return wisp_fail_memory(loader->error);
-    double squared_weights = (double)sample->weight * (double)sample->weight / (double)WISP_MAX(sample->count, 1);
-    struct sum sum = {sample->source,  thread,       sample->cpu,
-                      sample->stack,   sample->join, {sample->count, sample->weight},
-                      squared_weights, WISP_NONE};
-    const struct wisp_reviser *reviser = loader->options->reviser;
-    struct wisp_loose_stack loose;
-    bool is_revised = reviser && reviser->find_stack(reviser->context, segment, sample, &loose);
-    bool had_memory = is_revised ? add_revised(loader, &sum, &loose) : add_to_sums(&loader->of_segment, &sum);
-    return (had_memory && keep_moment(loader, sample, time, is_revised)) || wisp_fail_memory(loader->error);
+    if (clip_to_range(loader, &sample))
+        return add_sample(loader, stored, &sample) || wisp_fail_memory(loader->error);
+    profile->samples_out_of_range += sample.count;
+    return keep_wait(loader, stored, WISP_NONE) || wisp_fail_memory(loader->error);
 }
 
-static struct sum with_translated_stack(struct loader *loader, struct sum sum)
+static struct wisp_sum with_translated_stack(struct loader *loader, struct wisp_sum sum)
 {
     uint32_t join = sum.extra;
     sum.extra = reach_of(loader->segment, sum.stack, join);
@@ -277,10 +301,13 @@ static struct sum with_translated_stack(struct loader *loader, struct sum sum)
 }
 
 /* Its stack is translated already. */
-static bool translate_sum(struct loader *loader, struct sum sum, const uint32_t *sources)
+static bool translate_sum(struct loader *loader, struct wisp_sum sum, const uint32_t *sources)
 {
+    static const char *const marks[WISP_STATE_COUNT] = {NULL, "[runnable]", "[blocked]"};
     sum.source = sources[sum.source];
-    return sum.stack != WISP_NONE && add_to_sums(&loader->of_profile, &sum);
+    if (sum.stack != WISP_NONE && sum.state != WISP_STATE_RUNNING)
+        sum.stack = add_mark(loader, sum.stack, marks[sum.state]);
+    return sum.stack != WISP_NONE && wisp_sums_add(&loader->of_profile, &sum);
 }
 
 static uint32_t *new_ids(size_t count)
@@ -315,17 +342,27 @@ static bool translate_segment(struct loader *loader, const struct wisp_segment *
         loader->revised.all.items[i].cell = loader->of_profile.latest;
     }
     if (had_memory)
-        place_moments(loader);
+        place_moments_and_waits(loader);
     loader->known = (struct translation){0};
     return had_memory;
 }
 
 static void forget_segment(struct loader *loader)
 {
-    free_sums(&loader->of_segment);
-    free_sums(&loader->revised);
+    wisp_sums_free(&loader->of_segment);
+    wisp_sums_free(&loader->revised);
     wisp_map_free(&loader->loose_frames);
     wisp_map_free(&loader->threads);
+}
+
+static bool keep_markers(struct wisp_profile *profile, const struct wisp_segment *segment)
+{
+    WISP_FOR_EACH (marker, &segment->markers) {
+        struct wisp_profile_marker kept = {marker->time, wisp_intern_text(&profile->strings, marker->text)};
+        if (!kept.text || !WISP_PUSH(&profile->markers, kept))
+            return false;
+    }
+    return true;
 }
 
 static bool end_segment(void *context, const struct wisp_segment *segment)
@@ -338,7 +375,7 @@ static bool end_segment(void *context, const struct wisp_segment *segment)
             profile->throttled += loss->throttled;
         }
     }
-    bool had_memory = translate_segment(loader, segment);
+    bool had_memory = translate_segment(loader, segment) && keep_markers(profile, segment);
     forget_segment(loader);
     const struct wisp_reviser *reviser = loader->options->reviser;
     had_memory = had_memory && (!reviser || reviser->end_segment(reviser->context, segment));
@@ -366,11 +403,12 @@ static bool complete(struct loader *loader)
 {
     struct wisp_profile *profile = loader->tables.profile;
     profile->duration = WISP_MAX(profile->duration, profile->overview.progress.time);
+    WISP_SORT(&profile->markers, wisp_compare_keys);
     if (!close_sources(profile) || !WISP_RESERVE(&profile->cells, loader->of_profile.all.count))
         return wisp_fail_memory(loader->error);
     WISP_FOR_EACH (sum, &loader->of_profile.all)
         profile->cells.items[profile->cells.count++] = (struct wisp_cell){
-            sum->source, sum->thread, sum->cpu, sum->stack, sum->extra, sum->amount, sum->squared_weights};
+            sum->source, sum->thread, sum->cpu, sum->stack, sum->extra, sum->state, sum->amount, sum->squared_weights};
     bool has_builds_to_unite = loader->options->unites_builds && wisp_profile_is_merged(profile);
     return !has_builds_to_unite || wisp_unite_builds(profile) || wisp_fail_memory(loader->error);
 }
@@ -385,7 +423,7 @@ bool wisp_profile_load(struct wisp_profile *profile, int fd, const char *name, c
     wisp_inlines_free(&loader.inlines);
     loaded = loaded && complete(&loader);
     forget_segment(&loader);
-    free_sums(&loader.of_profile);
+    wisp_sums_free(&loader.of_profile);
     WISP_FREE_VECTOR(&loader.path);
     return loaded;
 }
@@ -403,5 +441,7 @@ void wisp_profile_free(struct wisp_profile *profile)
     WISP_FREE_VECTOR(&profile->stacks);
     WISP_FREE_VECTOR(&profile->cells);
     WISP_FREE_VECTOR(&profile->moments);
+    WISP_FREE_VECTOR(&profile->waits);
+    WISP_FREE_VECTOR(&profile->markers);
     wisp_interner_free(&profile->strings);
 }

@@ -2,7 +2,7 @@
  * A loaded profile: the samples of a recording, summed by event, thread, CPU and stack.
  *
  * Its tables span all segments. Each is indexed from 0, and its strings last as long as the profile. The marks of a cut
- * or joined stack are functions like any other, in no image.
+ * or joined stack are functions like any other, in no image. So is the mark of a state, which ends the stack of a wait.
  *
  * Where debug info was found, each inlined call is a frame of its own in the stacks, so a view needs no code for them.
  */
@@ -87,6 +87,7 @@ struct wisp_profile_stack {
 struct wisp_cell {
     uint32_t source, thread, cpu, stack;
     enum wisp_reach reach;
+    enum wisp_state state;
     struct wisp_amount amount;
     double squared_weights; /* summed over its samples; they say how noisy the weight is */
 };
@@ -96,7 +97,21 @@ struct wisp_moment {
     uint64_t time; /* 0 if it has none */
     struct wisp_amount amount;
     uint32_t cell;
+};
+
+/* A wait of a period or more, or a piece of one. */
+struct wisp_wait {
+    uint64_t to, length; /* the length is of the whole wait up to there */
+    uint32_t thread;
+    uint32_t cell;               /* WISP_NONE if it lies outside the range of time */
+    uint32_t waker, waker_stack; /* who woke it, or held its CPU; each may be WISP_NONE */
     enum wisp_state state;
+    bool goes_on;
+};
+
+struct wisp_profile_marker {
+    uint64_t time;
+    const char *text;
 };
 
 struct wisp_profile {
@@ -110,7 +125,9 @@ struct wisp_profile {
     WISP_VECTOR(struct wisp_profile_frame) frames;
     WISP_VECTOR(struct wisp_profile_stack) stacks;
     WISP_VECTOR(struct wisp_cell) cells;
-    WISP_VECTOR(struct wisp_moment) moments; /* as recorded; empty unless they were asked for */
+    WISP_VECTOR(struct wisp_moment) moments;         /* as recorded; empty unless they were asked for */
+    WISP_VECTOR(struct wisp_wait) waits;             /* in pieces; likewise */
+    WISP_VECTOR(struct wisp_profile_marker) markers; /* by time, whatever the range */
     uint64_t duration;
     uint64_t lost, throttled;
     uint64_t samples_out_of_range;
@@ -124,7 +141,8 @@ struct wisp_load_options {
     const struct wisp_reviser *reviser; /* may be NULL */
     bool no_inline;     /* inlined code counts for the function that holds it, at the line of the call */
     bool no_debug_info; /* saves the time, for a view that shows neither lines nor inlined calls */
-    bool keeps_moments;
+    bool keeps_moments, keeps_waits;
+    bool unites_tasks;  /* every cell is then of the first thread and no CPU, and there are far fewer */
     bool unites_builds; /* of a merged recording, as profile/builds.h says */
 };
 
@@ -166,6 +184,25 @@ static inline uint32_t wisp_real_frame(const struct wisp_profile *profile, uint3
 static inline uint32_t wisp_stack_image(const struct wisp_profile *profile, uint32_t stack)
 {
     return profile->functions.items[wisp_stack_function(profile, stack)].image;
+}
+
+/* Where a cell's samples ran or waited: its stack without the mark of a state. */
+static inline uint32_t wisp_cell_site(const struct wisp_profile *profile, const struct wisp_cell *cell)
+{
+    return cell->state == WISP_STATE_RUNNING ? cell->stack : profile->stacks.items[cell->stack].parent;
+}
+
+static inline bool wisp_event_is_wall(const struct wisp_profile_event *event)
+{
+    return strcmp(event->name, WISP_WALL_CLOCK) == 0;
+}
+
+/* What an event's weights are of, for people. */
+static inline const char *wisp_event_measure(const struct wisp_profile_event *event)
+{
+    if (event->unit != WISP_UNIT_NANOSECONDS)
+        return event->name;
+    return wisp_event_is_wall(event) ? "wall-clock time" : "CPU time";
 }
 
 /* The base name of a function's image; empty for a mark. */

@@ -36,6 +36,7 @@ static bool group_by_code(const struct wisp_selection *selection, enum wisp_grou
 
     for (uint32_t leaf = 0; leaf < selection->of_stack.count; leaf++) {
         struct wisp_amount amount = selection->of_stack.items[leaf];
+        bool is_innermost = true; /* the mark of a state is in no image */
         for (uint32_t stack = leaf; amount.samples > 0 && stack != WISP_NONE;
              stack = profile->stacks.items[stack].parent) {
             uint32_t item = item_of(profile, stack);
@@ -44,8 +45,9 @@ static bool group_by_code(const struct wisp_selection *selection, enum wisp_grou
             counted_for[item] = leaf + 1;
             rows->items[item].item = item;
             wisp_amount_add(&rows->items[item].total, amount);
-            if (stack == leaf)
+            if (is_innermost)
                 wisp_amount_add(&rows->items[item].self, amount);
+            is_innermost = false;
         }
     }
     for (size_t i = 0; i < count; i++)

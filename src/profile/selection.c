@@ -5,15 +5,13 @@
 #include "base/text.h"
 #include "profile/unnamed.h"
 
-/* The kernel keeps this many bytes of a thread's name. */
-#define KERNEL_NAME_LENGTH 15
-
 enum filter {
     BY_PROCESS,
     BY_THREAD,
     BY_IMAGE,
     BY_CPU,
     BY_DEVICE,
+    BY_STATE,
     FILTER_COUNT
 };
 
@@ -22,15 +20,6 @@ struct sieve {
     const char *values[FILTER_COUNT];
     struct wisp_cpu_set cpus;
 };
-
-static bool matches_task(const char *wanted, uint32_t id, const char *name)
-{
-    char *end = NULL;
-    unsigned long number = strtoul(wanted, &end, 10);
-    if (end != wanted && *end == '\0' && number == id)
-        return true;
-    return strlen(name) == KERNEL_NAME_LENGTH ? wisp_starts_with(wanted, name) : strcmp(wanted, name) == 0;
-}
 
 /* "libc" stands for libc.so.6 and libc-2.31.so, and "kernel" for [kernel]. */
 static bool matches_image(const char *wanted, const struct wisp_profile_image *image)
@@ -50,7 +39,7 @@ static struct sieve make_sieve(const struct wisp_selection *selection)
     const struct wisp_filters *filters = &selection->filters;
     struct sieve sieve = {
         .profile = selection->profile,
-        .values = {filters->process, filters->thread, filters->image, filters->cpus, filters->device}};
+        .values = {filters->process, filters->thread, filters->image, filters->cpus, filters->device, filters->state}};
     if (filters->cpus)
         wisp_cpu_set_parse(&sieve.cpus, filters->cpus);
     return sieve;
@@ -62,14 +51,16 @@ static bool passes(const struct sieve *sieve, enum filter filter, const struct w
     const struct wisp_profile_thread *thread = &profile->threads.items[cell->thread];
     const char *wanted = sieve->values[filter];
     if (filter == BY_PROCESS)
-        return matches_task(wanted, thread->pid, thread->process_name);
+        return wisp_names_task(wanted, thread->pid, thread->process_name);
     if (filter == BY_THREAD)
-        return matches_task(wanted, thread->tid, thread->name);
+        return wisp_names_task(wanted, thread->tid, thread->name);
     if (filter == BY_DEVICE)
         return matches_device(wanted, wisp_thread_device(profile, thread));
     if (filter == BY_CPU)
         return wisp_cpu_set_has(&sieve->cpus, cell->cpu);
-    uint32_t image = wisp_stack_image(profile, cell->stack);
+    if (filter == BY_STATE)
+        return strcmp(wanted, wisp_state_names[cell->state]) == 0;
+    uint32_t image = wisp_stack_image(profile, wisp_cell_site(profile, cell));
     return image != WISP_NONE && matches_image(wanted, &profile->images.items[image]);
 }
 
@@ -92,7 +83,7 @@ static enum filter apply_filters(struct wisp_selection *selection, const struct 
 
 static void explain_filter(struct wisp_selection *selection, const struct sieve *sieve, enum filter filter)
 {
-    static const char *const names[FILTER_COUNT] = {"process", "thread", "image", "cpu", "device"};
+    static const char *const names[FILTER_COUNT] = {"process", "thread", "image", "cpu", "device", "state"};
     const struct wisp_profile *profile = selection->profile;
     struct wisp_suggestion suggestion = {.typed = sieve->values[filter]};
     if (filter == BY_IMAGE) {
@@ -101,13 +92,15 @@ static void explain_filter(struct wisp_selection *selection, const struct sieve 
     } else if (filter == BY_DEVICE) {
         WISP_FOR_EACH (thread, &profile->threads)
             wisp_suggest(&suggestion, wisp_thread_device(profile, thread));
-    } else if (filter != BY_CPU) {
+    } else if (filter <= BY_THREAD) {
         WISP_FOR_EACH (thread, &profile->threads)
             wisp_suggest(&suggestion, filter == BY_THREAD ? thread->name : thread->process_name);
     }
     struct wisp_finding finding;
     wisp_finding_init(&finding, WISP_NO_MATCH, "the filter --%s %s matches no sample", names[filter], suggestion.typed);
-    if (suggestion.best && strcmp(suggestion.best, suggestion.typed) != 0)
+    if (filter == BY_STATE)
+        wisp_finding_set_fix(&finding, "leave it out; only a recording made with --wall has waits");
+    else if (suggestion.best && strcmp(suggestion.best, suggestion.typed) != 0)
         wisp_finding_set_fix(&finding, "did you mean '%s'? To see them all: wisprof report --by %s", suggestion.best,
                              names[filter]);
     else
@@ -171,6 +164,7 @@ static bool keep_event(struct wisp_selection *selection)
         selection->cells.items[kept++] = *cell;
         wisp_amount_add(&selection->total, cell->amount);
         wisp_amount_add(&selection->of_stack.items[cell->stack], cell->amount);
+        selection->weight_in[cell->state] += cell->amount.weight;
         selection->reached[cell->reach] += cell->amount.samples;
         weight_of_source[cell->source] += cell->amount.weight;
     }

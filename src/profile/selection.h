@@ -10,6 +10,7 @@ struct wisp_filters {
     const char *image;  /* in which the sample itself lies: a base name, its start, or a path */
     const char *cpus;   /* a valid list, such as 0-3,6 */
     const char *device; /* a name, or its start and a * */
+    const char *state;  /* one of wisp_state_names */
     const char *time;   /* for messages only: the range is applied when loading */
 };
 
@@ -21,6 +22,7 @@ struct wisp_selection {
     WISP_VECTOR(struct wisp_cell) cells;
     WISP_VECTOR(struct wisp_amount) of_stack; /* of the samples that have exactly that stack */
     struct wisp_amount total;
+    uint64_t weight_in[WISP_STATE_COUNT];
     uint64_t reached[WISP_REACH_COUNT]; /* samples */
     struct wisp_findings findings;      /* with no samples, these say why */
 };

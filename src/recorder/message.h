@@ -20,6 +20,8 @@ enum wisp_message_kind {
     WISP_MESSAGE_SAMPLE, /* then its frames, innermost first; then for a snapshot that and its stack */
     WISP_MESSAGE_THREAD, /* whom a lane's next samples are of; then its executable's path, which may be empty */
     WISP_MESSAGE_JOIN,   /* then the outer frames, innermost first; none for a withdrawal */
+    WISP_MESSAGE_WAIT,   /* more of the next sample; then its waker's frames, innermost first */
+    WISP_MESSAGE_MARKER, /* a time, and a text with its NUL */
     WISP_MESSAGE_MAPPING,
     WISP_MESSAGE_LOSS,         /* a struct wisp_loss */
     WISP_MESSAGE_PROGRESS,     /* a struct wisp_progress */
@@ -29,6 +31,7 @@ enum wisp_message_kind {
     WISP_MESSAGE_RETIRE,       /* a pointer to an image that no later message uses */
     WISP_MESSAGE_FLUSH,        /* an unsigned serial */
     WISP_MESSAGE_NEXT_SEGMENT, /* nothing; all lanes start afresh */
+    WISP_MESSAGE_CUT,          /* a struct wisp_cut; a segment ends with it too */
 };
 
 struct wisp_message_header {
@@ -50,6 +53,14 @@ struct wisp_thread_message {
     char name[WISP_TASK_NAME_SIZE], process_name[WISP_TASK_NAME_SIZE];
 };
 
+struct wisp_wait_message {
+    uint64_t count, waited;
+    struct wisp_thread_message waker; /* no name: none */
+    uint16_t waker_frames;
+    uint8_t state, waker_ending;
+    bool goes_on;
+};
+
 struct wisp_join_message {
     uint32_t serial, frame_count;
 };
@@ -58,6 +69,8 @@ struct wisp_mapping_message {
     struct wisp_mapping_note note; /* without its image */
     struct wisp_live_image *image;
 };
+
+struct wisp_thread_message wisp_thread_message_of(const struct wisp_thread *thread);
 
 static inline size_t wisp_message_padded(size_t size)
 {

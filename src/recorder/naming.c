@@ -93,19 +93,23 @@ static bool find_function(struct wisp_live_image *image, const struct wisp_frame
     return symbol.start != WISP_UNKNOWN_START;
 }
 
-static uint32_t user_frame(struct wisp_namer *namer, const struct wisp_frame *frame)
+__attribute__((noinline)) static uint32_t new_user_frame(struct wisp_namer *namer, const struct wisp_frame *frame)
 {
     struct wisp_live_image *image = frame->image;
-    uint32_t image_id = wisp_namer_image(namer, image);
-    if (image->kind == WISP_IMAGE_ANONYMOUS && !image->foreign)
-        return wisp_generated_frame(namer, image_id, frame);
-    uint32_t id = wisp_writer_find_frame(namer->writer, image_id, frame->offset, (uint8_t)frame->flags);
-    if (id)
-        return id;
     struct wisp_function_entry function;
     bool found = find_function(image, frame, &function);
     report_trouble(namer, image);
-    return wisp_writer_frame(namer->writer, image_id, frame->offset, (uint8_t)frame->flags, found ? &function : NULL);
+    return wisp_writer_frame(namer->writer, image->id, frame->offset, (uint8_t)frame->flags, found ? &function : NULL);
+}
+
+static inline uint32_t user_frame(struct wisp_namer *namer, const struct wisp_frame *frame)
+{
+    struct wisp_live_image *image = frame->image;
+    uint32_t image_id = image->id_segment == namer->segment ? image->id : wisp_namer_image(namer, image);
+    if (image->kind == WISP_IMAGE_ANONYMOUS && !image->foreign)
+        return wisp_generated_frame(namer, image_id, frame);
+    uint32_t id = wisp_writer_find_frame(namer->writer, image_id, frame->offset, (uint8_t)frame->flags);
+    return id ? id : new_user_frame(namer, frame);
 }
 
 static const struct wisp_arch *machine_arch(void)

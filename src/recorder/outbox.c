@@ -41,16 +41,20 @@ void wisp_outbox_property(struct wisp_outbox *outbox, const char *key, const cha
     }
 }
 
-static void put_thread(struct wisp_outbox *outbox, uint32_t lane, const struct wisp_thread *thread)
+struct wisp_thread_message wisp_thread_message_of(const struct wisp_thread *thread)
 {
-    struct wisp_thread_message message = {.lane = lane, .pid = thread->process->pid, .tid = thread->tid};
+    struct wisp_thread_message message = {.pid = thread->process->pid, .tid = thread->tid};
     memcpy(message.name, thread->name, sizeof(message.name));
     memcpy(message.process_name, thread->process->name, sizeof(message.process_name));
+    return message;
+}
+
+static void put_thread(struct wisp_outbox *outbox, uint32_t lane, const struct wisp_thread *thread)
+{
+    struct wisp_thread_message message = wisp_thread_message_of(thread);
+    message.lane = lane;
     const char *executable = thread->process->executable ? thread->process->executable : "";
-    size_t path_size = strlen(executable) + 1;
-    uint8_t *room = add_message(outbox, WISP_MESSAGE_THREAD, wisp_message_padded(sizeof(message)) + path_size);
-    if (room)
-        put_part(put_part(room, &message, sizeof(message)), executable, path_size);
+    wisp_outbox_put_two(outbox, WISP_MESSAGE_THREAD, &message, sizeof(message), executable, strlen(executable) + 1);
     outbox->lanes[lane].thread_serial = thread->serial;
 }
 
@@ -58,18 +62,24 @@ static void put_thread(struct wisp_outbox *outbox, uint32_t lane, const struct w
 static size_t replace_stack(struct wisp_lane *lane, const struct wisp_frames *frames, enum wisp_ending ending)
 {
     size_t comparable = lane->ending == ending ? WISP_MIN(lane->frames.count, frames->count) : 0;
-    const struct wisp_frame *outermost = frames->items + frames->count - 1;
-    size_t shared = 0;
+    size_t outermost = frames->count - 1;
+    bool follows = lane->walk_number && frames->number == lane->walk_number + 1;
+    size_t shared = follows ? WISP_MIN(frames->repeated, comparable) : 0;
     for (; shared < comparable; shared++) {
         const struct wisp_frame *known = &lane->frames.items[shared];
-        const struct wisp_frame *frame = outermost - shared;
+        const struct wisp_frame *frame = &frames->items[outermost - shared];
         if (known->offset != frame->offset || known->image != frame->image || known->flags != frame->flags)
             break;
     }
+    /* Generated code may have been replaced, and a tight loop be sampled at one address all the time. */
+    const struct wisp_live_image *sampled = shared > 0 && shared == frames->count ? frames->items[0].image : NULL;
+    if (sampled && sampled->is_generated)
+        shared--;
     lane->ending = ending;
+    lane->walk_number = frames->number;
     lane->frames.count = WISP_RESERVE(&lane->frames, frames->count) ? frames->count : 0;
     for (size_t i = shared; i < lane->frames.count; i++)
-        lane->frames.items[i] = *(outermost - i);
+        lane->frames.items[i] = frames->items[outermost - i];
     return shared;
 }
 
@@ -97,13 +107,25 @@ void wisp_outbox_sample(struct wisp_outbox *outbox, struct wisp_sample_message *
         put_part(put_part(room, snapshot, sizeof(*snapshot)), snapshot->stack.data, snapshot->stack.size);
 }
 
+void wisp_outbox_put_two(struct wisp_outbox *outbox, enum wisp_message_kind kind, const void *first, size_t first_size,
+                         const void *second, size_t second_size)
+{
+    uint8_t *room = add_message(outbox, kind, wisp_message_padded(first_size) + second_size);
+    if (room)
+        put_part(put_part(room, first, first_size), second, second_size);
+}
+
 void wisp_outbox_join(struct wisp_outbox *outbox, uint32_t serial, const struct wisp_frame *outer, size_t count)
 {
     struct wisp_join_message message = {serial, (uint32_t)count};
-    uint8_t *room =
-        add_message(outbox, WISP_MESSAGE_JOIN, wisp_message_padded(sizeof(message)) + count * sizeof(*outer));
-    if (room)
-        put_part(put_part(room, &message, sizeof(message)), outer, count * sizeof(*outer));
+    wisp_outbox_put_two(outbox, WISP_MESSAGE_JOIN, &message, sizeof(message), outer, count * sizeof(*outer));
+}
+
+void wisp_outbox_wait(struct wisp_outbox *outbox, struct wisp_wait_message *message, const struct wisp_frames *waker)
+{
+    message->waker_frames = (uint16_t)waker->count;
+    wisp_outbox_put_two(outbox, WISP_MESSAGE_WAIT, message, sizeof(*message), waker->items,
+                        waker->count * sizeof(*waker->items));
 }
 
 static void forget_lanes(struct wisp_outbox *outbox)
@@ -124,13 +146,22 @@ void wisp_outbox_retire(struct wisp_outbox *outbox, struct wisp_live_image *imag
     wisp_outbox_put(outbox, WISP_MESSAGE_RETIRE, (const void *)&image, sizeof(struct wisp_live_image *));
 }
 
-void wisp_outbox_follow_segments(struct wisp_outbox *outbox)
+static void end_segment(struct wisp_outbox *outbox, enum wisp_message_kind kind, const void *body, size_t size)
 {
-    if (wisp_scribe_full_segment(outbox->scribe) != outbox->segment)
-        return;
     outbox->segment++;
     forget_lanes(outbox);
-    wisp_outbox_put(outbox, WISP_MESSAGE_NEXT_SEGMENT, NULL, 0);
+    wisp_outbox_put(outbox, kind, body, size);
+}
+
+void wisp_outbox_follow_segments(struct wisp_outbox *outbox)
+{
+    if (wisp_scribe_full_segment(outbox->scribe) == outbox->segment)
+        end_segment(outbox, WISP_MESSAGE_NEXT_SEGMENT, NULL, 0);
+}
+
+void wisp_outbox_cut(struct wisp_outbox *outbox, const struct wisp_cut *cut)
+{
+    end_segment(outbox, WISP_MESSAGE_CUT, cut, sizeof(*cut));
 }
 
 void wisp_outbox_send(struct wisp_outbox *outbox, bool at_once)

@@ -27,6 +27,7 @@ static void unmap_all(struct wisp_processes *processes, struct wisp_process *pro
     WISP_FOR_EACH (mapping, &process->mappings)
         end_mapping(processes, process, mapping);
     WISP_FREE_VECTOR(&process->mappings);
+    process->mappings_serial = ++processes->last_serial;
     if (process->anonymous)
         wisp_images_release(processes->images, process->anonymous);
     process->anonymous = NULL;
@@ -34,6 +35,8 @@ static void unmap_all(struct wisp_processes *processes, struct wisp_process *pro
 
 static void remove_thread(struct wisp_processes *processes, struct wisp_thread *thread)
 {
+    if (thread->wait)
+        processes->thread_ended(processes->context, thread);
     struct wisp_thread *last = processes->threads.items[--processes->threads.count];
     last->place = thread->place;
     processes->threads.items[last->place - 1] = last;
@@ -62,6 +65,7 @@ static struct wisp_thread *add_thread(struct wisp_processes *processes, uint32_t
     }
     if (made) {
         made->pid = tid;
+        made->is_of_target = tid == processes->target_pid;
         wisp_copy_text(made->name, sizeof(made->name), tid == 0 ? "swapper" : UNKNOWN_NAME);
         process = made;
     }
@@ -135,6 +139,7 @@ static bool inherit_mappings(struct wisp_process *child, const struct wisp_proce
         copy->stored_in = 0;
         copy->image->references++;
     }
+    child->is_of_target |= parent->is_of_target;
     child->refreshed_after_loss = parent->refreshed_after_loss;
     child->knows_executable = parent->knows_executable;
     free(child->executable);
@@ -157,6 +162,7 @@ struct wisp_thread *wisp_processes_fork(struct wisp_processes *processes, const 
     if (event->tid != event->pid || parent->process == thread->process)
         return thread;
     thread->process->parent_pid = parent->process->pid;
+    thread->process->mappings_serial = ++processes->last_serial;
     memcpy(thread->process->name, parent->name, sizeof(thread->process->name));
     return inherit_mappings(thread->process, parent->process, time) ? thread : NULL;
 }
@@ -311,6 +317,7 @@ struct wisp_thread *wisp_processes_map(struct wisp_processes *processes, const s
     if (mapping.end <= mapping.start || (map->preexisting && is_known_already(process, &mapping)))
         return thread;
 
+    process->mappings_serial = ++processes->last_serial;
     struct wisp_mapped_file mapped = {process->pid,
                                       process->parent_pid,
                                       mapping.start,

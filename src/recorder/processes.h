@@ -16,12 +16,14 @@ struct wisp_process {
     uint32_t pid, parent_pid;
     char name[WISP_TASK_NAME_SIZE];
     WISP_VECTOR(struct wisp_mapping) mappings; /* by start */
+    uint32_t mappings_serial;                  /* new with each change of them */
     struct wisp_live_image *anonymous;
     uint32_t thread_count;
     uint32_t refreshed_after_loss; /* the recorder's count of losses when /proc was last read */
     uint32_t all_stored_in;        /* the segment that has all its mappings */
     char *executable;              /* its path; NULL if unknown or not wanted */
     bool knows_executable;         /* else the next mapping of a file settles it */
+    bool is_of_target;             /* it is the target, or descends from it */
     bool is_loading;               /* in exec, and the registers may still be the old program's */
 };
 
@@ -31,8 +33,9 @@ struct wisp_thread {
     struct wisp_process *process;
     char name[WISP_TASK_NAME_SIZE];
     uint32_t place;
-    uint64_t next_gap_fill; /* the time from which its stack may be touched again */
-    uint64_t exited_at;     /* 0 while it lives */
+    uint64_t next_gap_fill;        /* the time from which its stack may be touched again */
+    uint64_t exited_at;            /* 0 while it lives */
+    struct wisp_thread_wait *wait; /* NULL unless its waits are followed */
 };
 
 struct wisp_exited_thread {
@@ -40,11 +43,13 @@ struct wisp_exited_thread {
     uint64_t time;
 };
 
-/* Set the first five fields, and zero the rest. */
+/* Set the first seven fields, and zero the rest. */
 struct wisp_processes {
     struct wisp_images *images;
     void (*mapping_ended)(void *context, const struct wisp_process *process, const struct wisp_mapping *mapping);
+    void (*thread_ended)(void *context, struct wisp_thread *thread); /* only for one that has a `wait` */
     void *context;
+    uint32_t target_pid;
     const struct wisp_foreign *foreign;
     bool notes_executables;
 

@@ -4,11 +4,27 @@
  */
 #pragma once
 
-#include "recording/writer.h"
+#include "recording/shelf.h"
 #include "source/source.h"
 
 enum {
-    WISP_TALLY_PATH_SIZE = 256
+    WISP_TALLY_PATH_SIZE = 256,
+    WISP_MARKER_SIZE = 256,
+    WISP_WALL_SOURCE = 1
+};
+
+/* Of the findings about the stacks of sleepers. */
+#define WISP_SLEEPERS_SUBJECT "sleepers"
+
+/* All zeros without --wall. */
+struct wisp_wall_settings {
+    uint64_t period;
+    uint32_t pid;      /* of the target; 0 for all */
+    bool is_attached;  /* its threads were there before */
+    bool hides_kernel; /* running in the kernel gives no samples */
+    bool has_exact_switches, has_stacks_of_waits, sees_whole_cpus, sees_wakers;
+    uint64_t trigger_wait;      /* off the CPU; 0 for no trigger */
+    const char *trigger_thread; /* a name or number; NULL for any */
 };
 
 struct wisp_application_wishes {
@@ -29,6 +45,8 @@ struct wisp_recorder_settings {
     struct wisp_kernel **spare_kernel;
     const struct wisp_foreign *foreign; /* NULL in a live run */
     struct wisp_application_wishes applications;
+    struct wisp_wall_settings wall;
+    struct wisp_shelf *shelf; /* NULL if the recording is one piece */
     enum wisp_stack_mode stacks;
     uint64_t sync_interval;
     uint64_t start_time;      /* in the source's clock; 0 to start at the first event */
@@ -43,6 +61,12 @@ struct wisp_tally {
     uint64_t joined; /* these are among the endings too, as cut */
     uint64_t lost, throttled;
     uint64_t exited_threads;
+    /* What --wall adds to the samples above. Running time here is what a hidden kernel had. */
+    uint64_t wait_samples, time_in[WISP_STATE_COUNT];
+    uint64_t blocked_without_stack; /* or with a cut one */
+    bool has_hidden_sleepers;
+    uint64_t triggers;
+    bool saw_trigger_thread;
     /* The image in which the most stacks broke off. */
     char worst_image[WISP_TALLY_PATH_SIZE];
     uint64_t worst_image_cuts;
@@ -62,9 +86,18 @@ void wisp_recorder_finding(struct wisp_recorder *recorder, const struct wisp_fin
 void wisp_recorder_stand_in(struct wisp_recorder *recorder, const struct wisp_source_entry *source);
 void wisp_recorder_property(struct wisp_recorder *recorder, const char *key, const char *value);
 void wisp_recorder_progress(struct wisp_recorder *recorder, const struct wisp_progress *progress);
+void wisp_recorder_marker(struct wisp_recorder *recorder, uint64_t time, const char *text);
+/* Drops what happens from this time on, or stops dropping it. */
+void wisp_recorder_pause(struct wisp_recorder *recorder, bool is_paused, uint64_t time);
+/* Stores the waits that go on, as far as the events are in. */
+void wisp_recorder_store_waits(struct wisp_recorder *recorder);
+/* Ends a piece of the recording. */
+void wisp_recorder_cut(struct wisp_recorder *recorder, const struct wisp_cut *cut);
 const struct wisp_tally *wisp_recorder_tally(const struct wisp_recorder *recorder);
 /* Of the latest event, from the recording's start. */
 uint64_t wisp_recorder_time(const struct wisp_recorder *recorder);
+/* With --wall: up to which all events are in. */
+uint64_t wisp_recorder_settled_time(const struct wisp_recorder *recorder);
 /* Has all that was recorded so far written at once. When that is done, `serial` is the last flush. */
 void wisp_recorder_flush(struct wisp_recorder *recorder, unsigned serial);
 

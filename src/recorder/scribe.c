@@ -24,12 +24,19 @@ struct wisp_scribe {
     atomic_bool write_failed, out_of_memory;
 
     struct wisp_writer *writer;
+    struct wisp_shelf *shelf;       /* NULL if the recording is one piece */
+    struct wisp_sample next_sample; /* what a message about a wait has said of it */
     struct wisp_namer namer;
     struct lane lanes[WISP_LANE_COUNT];
     struct wisp_map joins;                   /* (serial, 0) to the id in this segment */
     uint32_t stand_ins[WISP_MAX_EVENTS + 1]; /* by the id of the source that each replaces */
     uint64_t sync_interval, synced_at;
 };
+
+static int failure_of(const struct wisp_scribe *scribe)
+{
+    return scribe->shelf && scribe->shelf->failure ? scribe->shelf->failure : wisp_writer_failure(scribe->writer);
+}
 
 static const void *take_part(const uint8_t **body, size_t size)
 {
@@ -68,17 +75,16 @@ static void write_sample(struct wisp_scribe *scribe, const uint8_t *body)
     for (size_t i = message->new_frames; i > 0; i--)
         stack = lane->stacks.items[lane->stacks.count++] = extend_stack(scribe, stack, &frames[i - 1]);
 
-    struct wisp_sample sample = {
-        .time = message->time,
-        .weight = message->weight,
-        .count = 1,
-        .source = message->stands_in ? scribe->stand_ins[message->source] : message->source,
-        .thread = lane->thread,
-        .labels = lane->labels,
-        .cpu = message->cpu,
-        .stack = stack,
-        .join = message->join ? join_id(scribe, message->join) : 0,
-    };
+    struct wisp_sample sample = scribe->next_sample;
+    scribe->next_sample = (struct wisp_sample){.count = 1};
+    sample.time = message->time;
+    sample.weight = message->weight;
+    sample.source = message->stands_in ? scribe->stand_ins[message->source] : message->source;
+    sample.thread = lane->thread;
+    sample.labels = lane->labels;
+    sample.cpu = message->cpu;
+    sample.stack = stack;
+    sample.join = message->join ? join_id(scribe, message->join) : 0;
     struct wisp_snapshot snapshot;
     if (message->has_snapshot) {
         snapshot = *(const struct wisp_snapshot *)take_part(&body, sizeof(snapshot));
@@ -88,23 +94,52 @@ static void write_sample(struct wisp_scribe *scribe, const uint8_t *body)
     wisp_writer_sample(scribe->writer, &sample);
 }
 
+static uint32_t thread_id(struct wisp_scribe *scribe, const struct wisp_thread_message *message)
+{
+    struct wisp_thread_entry thread = {message->pid, message->tid, message->name, message->process_name};
+    return wisp_writer_thread(scribe->writer, &thread);
+}
+
+static uint32_t stack_id(struct wisp_scribe *scribe, enum wisp_ending ending, const struct wisp_frame *frames,
+                         size_t count)
+{
+    uint32_t stack = ending;
+    for (size_t i = count; i > 0; i--)
+        stack = extend_stack(scribe, stack, &frames[i - 1]);
+    return stack;
+}
+
+static void note_wait(struct wisp_scribe *scribe, const uint8_t *body)
+{
+    const struct wisp_wait_message *message = take_part(&body, sizeof(*message));
+    struct wisp_sample *sample = &scribe->next_sample;
+    *sample = (struct wisp_sample){
+        .count = message->count, .state = message->state, .waited = message->waited, .goes_on = message->goes_on};
+    if (*message->waker.name)
+        sample->waker_thread = thread_id(scribe, &message->waker);
+    if (*message->waker.name && message->waker_frames)
+        sample->waker_stack = stack_id(scribe, message->waker_ending, take_part(&body, 0), message->waker_frames);
+}
+
+static void write_marker(struct wisp_scribe *scribe, const uint8_t *body)
+{
+    const uint64_t *time = take_part(&body, sizeof(*time));
+    wisp_writer_marker(scribe->writer, &(struct wisp_marker){.time = *time, .text = take_part(&body, 0)});
+}
+
 static void write_thread(struct wisp_scribe *scribe, const uint8_t *body)
 {
     const struct wisp_thread_message *message = take_part(&body, sizeof(*message));
     const char *executable = take_part(&body, 0);
     struct wisp_labels_entry labels = {{{WISP_LABEL_APPLICATION, executable}}, *executable ? 1 : 0};
-    struct wisp_thread_entry thread = {message->pid, message->tid, message->name, message->process_name};
-    scribe->lanes[message->lane].thread = wisp_writer_thread(scribe->writer, &thread);
+    scribe->lanes[message->lane].thread = thread_id(scribe, message);
     scribe->lanes[message->lane].labels = wisp_writer_labels(scribe->writer, &labels);
 }
 
 static void write_join(struct wisp_scribe *scribe, const uint8_t *body)
 {
     const struct wisp_join_message *message = take_part(&body, sizeof(*message));
-    const struct wisp_frame *frames = take_part(&body, 0);
-    uint32_t stack = WISP_ENDING_WHOLE;
-    for (size_t i = message->frame_count; i > 0; i--)
-        stack = extend_stack(scribe, stack, &frames[i - 1]);
+    uint32_t stack = stack_id(scribe, WISP_ENDING_WHOLE, take_part(&body, 0), message->frame_count);
     wisp_writer_set_join(scribe->writer, join_id(scribe, message->serial), stack);
 }
 
@@ -120,9 +155,13 @@ static void write_stand_in(struct wisp_scribe *scribe, const struct wisp_source_
     scribe->stand_ins[source->event] = wisp_writer_source(scribe->writer, source);
 }
 
-static void next_segment(struct wisp_scribe *scribe)
+/* `cut` is NULL within a piece. */
+static void next_segment(struct wisp_scribe *scribe, const struct wisp_cut *cut)
 {
-    wisp_writer_next_segment(scribe->writer);
+    if (cut)
+        wisp_shelf_cut(scribe->shelf, scribe->writer, cut);
+    else
+        wisp_writer_next_segment(scribe->writer);
     wisp_namer_next_segment(&scribe->namer);
     wisp_map_free(&scribe->joins);
 }
@@ -138,6 +177,12 @@ static void take_message(struct wisp_scribe *scribe, enum wisp_message_kind kind
         break;
     case WISP_MESSAGE_JOIN:
         write_join(scribe, body);
+        break;
+    case WISP_MESSAGE_WAIT:
+        note_wait(scribe, body);
+        break;
+    case WISP_MESSAGE_MARKER:
+        write_marker(scribe, body);
         break;
     case WISP_MESSAGE_MAPPING:
         write_mapping(scribe, body);
@@ -163,11 +208,14 @@ static void take_message(struct wisp_scribe *scribe, enum wisp_message_kind kind
         break;
     case WISP_MESSAGE_FLUSH:
         wisp_writer_flush(scribe->writer);
-        scribe->write_failed = wisp_writer_failure(scribe->writer) != 0;
+        scribe->write_failed = failure_of(scribe) != 0;
         scribe->last_flush = *(const unsigned *)body;
         break;
     case WISP_MESSAGE_NEXT_SEGMENT:
-        next_segment(scribe);
+        next_segment(scribe, NULL);
+        break;
+    case WISP_MESSAGE_CUT:
+        next_segment(scribe, body);
         break;
     }
 }
@@ -180,6 +228,8 @@ static void take_batch(struct wisp_scribe *scribe, const struct wisp_buffer *bat
     }
     if (wisp_writer_segment_is_full(scribe->writer))
         scribe->full_segment = scribe->namer.segment;
+    if (scribe->shelf)
+        wisp_shelf_measure(scribe->shelf, scribe->writer);
 }
 
 static void flush(struct wisp_scribe *scribe, uint64_t now)
@@ -191,7 +241,7 @@ static void flush(struct wisp_scribe *scribe, uint64_t now)
     }
 }
 
-static void *run(void *argument)
+static void *write_batches(void *argument)
 {
     struct wisp_scribe *scribe = argument;
     struct wisp_buffer batch = {0};
@@ -199,7 +249,7 @@ static void *run(void *argument)
     uint64_t next_flush = scribe->synced_at + FLUSH_INTERVAL;
     wisp_writer_flush(scribe->writer);
     for (enum wisp_queue_result result = WISP_QUEUE_TIMEOUT; result != WISP_QUEUE_CLOSED;) {
-        scribe->write_failed = wisp_writer_failure(scribe->writer) != 0;
+        scribe->write_failed = failure_of(scribe) != 0;
         result = wisp_queue_pop(&scribe->queue, &batch, next_flush);
         if (result == WISP_QUEUE_ITEM)
             take_batch(scribe, &batch);
@@ -219,6 +269,8 @@ struct wisp_scribe *wisp_scribe_start(struct wisp_writer *writer, const struct w
     if (!scribe)
         return NULL;
     scribe->writer = writer;
+    scribe->shelf = settings->shelf;
+    scribe->next_sample.count = 1;
     scribe->namer = (struct wisp_namer){.writer = writer,
                                         .segment = 1,
                                         .keeps_contents = settings->stacks == WISP_STACKS_RAW,
@@ -226,7 +278,7 @@ struct wisp_scribe *wisp_scribe_start(struct wisp_writer *writer, const struct w
     scribe->namer.started_at = wisp_clock_ns(CLOCK_REALTIME);
     scribe->sync_interval = settings->sync_interval;
     wisp_queue_init(&scribe->queue, settings->foreign ? MAX_QUEUED_IMPORT_BYTES : MAX_QUEUED_BYTES);
-    if (wisp_start_thread(&scribe->thread, run, scribe))
+    if (wisp_start_thread(&scribe->thread, write_batches, scribe))
         return scribe;
     wisp_queue_destroy(&scribe->queue);
     free(scribe);
@@ -246,12 +298,14 @@ int wisp_scribe_finish(struct wisp_scribe *scribe)
 {
     wisp_queue_close(&scribe->queue);
     pthread_join(scribe->thread, NULL);
-    if (scribe->out_of_memory)
+    if (scribe->shelf)
+        wisp_shelf_close(scribe->shelf, scribe->writer);
+    else if (scribe->out_of_memory)
         wisp_writer_flush(scribe->writer);
     else
         wisp_writer_finish(scribe->writer);
     wisp_writer_sync(scribe->writer);
-    int failure = scribe->out_of_memory ? ENOMEM : wisp_writer_failure(scribe->writer);
+    int failure = scribe->out_of_memory ? ENOMEM : failure_of(scribe);
 
     for (size_t i = 0; i < WISP_LANE_COUNT; i++)
         WISP_FREE_VECTOR(&scribe->lanes[i].stacks);

@@ -4,6 +4,7 @@
 #include "target/live_memory.h"
 
 #define GAP_FILL_INTERVAL (10 * WISP_NS_PER_MS)
+#define SLEEPER_COPY_SIZE (16 * WISP_KIB)
 
 enum {
     MAX_JOIN_READS_PER_ROUND = 32,
@@ -71,7 +72,7 @@ static bool read_code(void *context, uint64_t address, void *bytes, size_t size)
 static void init_view(struct view *view, struct wisp_recorder *recorder, struct wisp_thread *thread,
                       const struct wisp_arch *arch)
 {
-    *view = (struct view){{find_region, read_code, view}, recorder, thread, arch == &wisp_arch_arm};
+    *view = (struct view){{find_region, read_code, view, NULL}, recorder, thread, arch == &wisp_arch_arm};
 }
 
 static void add_kernel_frames(const struct wisp_foreign *foreign, const struct wisp_raw_sample *sample,
@@ -105,6 +106,16 @@ static void fill_gap_in_stack(struct wisp_thread *thread, const struct wisp_memo
     wisp_fill_stack_gap(thread->tid, memory, gap);
 }
 
+static struct wisp_echo *echo_of(struct wisp_recorder *recorder, const struct wisp_thread *thread)
+{
+    struct wisp_thread_echo *own = &recorder->echoes[thread->tid % WISP_COUNT_OF(recorder->echoes)];
+    if (own->mappings_serial != thread->process->mappings_serial || own->segment != recorder->outbox.segment)
+        own->echo.kept.count = 0;
+    own->mappings_serial = thread->process->mappings_serial;
+    own->segment = recorder->outbox.segment;
+    return &own->echo;
+}
+
 static void unwind_copy(const struct view *view, const struct wisp_unwind_arch *arch,
                         const struct wisp_raw_sample *sample, struct stack *stack)
 {
@@ -113,7 +124,12 @@ static void unwind_copy(const struct view *view, const struct wisp_unwind_arch *
     wisp_walk_start(&walk, arch, &sample->registers);
     if (sample->in_kernel && arch->settle_site)
         walk.frame_flags |= WISP_SITE_IN_KERNEL;
-    stack->ending = wisp_walk_run(&walk, &sample->memory, &view->space, &stack->frames);
+    struct wisp_address_space space = view->space;
+    space.echo = echo_of(recorder, view->thread);
+    stack->ending = wisp_walk_run(&walk, &sample->memory, &space, &stack->frames);
+
+    if (sample->role == WISP_OF_WAKER)
+        return; /* the length of its copy is fixed */
 
     struct wisp_feedback *feedback = &recorder->feedback;
     feedback->stacks++;
@@ -128,8 +144,9 @@ static void unwind_copy(const struct view *view, const struct wisp_unwind_arch *
     /* Without this, a short copy would be found wanting only after the gap is filled. */
     feedback->cut += stack->ending == WISP_ENDING_NO_STACK && !sample->in_kernel;
     fill_gap_in_stack(view->thread, &sample->memory, walk.missed_address, recorder->time);
-    stack->join =
-        wisp_joins_note_cut(&recorder->joins, view->thread->tid, &walk, &stack->frames.items[stack->frames.count - 1]);
+    if (sample->role == WISP_OF_RUNNING)
+        stack->join = wisp_joins_note_cut(&recorder->joins, view->thread->tid, &walk,
+                                          &stack->frames.items[stack->frames.count - 1]);
 }
 
 static void add_user_frames(const struct view *view, const struct wisp_raw_sample *sample, struct stack *stack)
@@ -161,6 +178,7 @@ static void settle_exec(struct wisp_process *process, const struct wisp_raw_samp
         return;
     }
     stack->frames.count = stack->kernel_count;
+    stack->frames.number = 0;
     stack->ending = WISP_ENDING_WHOLE;
 }
 
@@ -181,14 +199,15 @@ static void make_stack(struct wisp_recorder *recorder, struct wisp_thread *threa
     stack->kernel_count = stack->frames.count;
 
     /* Kernel threads, the idle task among them, have never mapped anything. */
-    bool has_no_user_side = sample->kernel_thread || (!sample->arch && thread->process->mappings.count == 0);
+    bool has_no_user_side =
+        sample->kernel_thread || sample->in_interrupt || (!sample->arch && thread->process->mappings.count == 0);
     if (!sample->in_kernel || !(is_flat || has_no_user_side))
         add_user_frames(&view, sample, stack);
     if (may_lack_mapping(stack) && sample->find_new_mappings && sample->find_new_mappings(sample->context)) {
         stack->frames.count = stack->kernel_count;
         add_user_frames(&view, sample, stack);
     }
-    if (thread->process->is_loading)
+    if (thread->process->is_loading && !sample->in_interrupt)
         settle_exec(thread->process, sample, stack);
     if (stack->frames.count == 0)
         stack->frames.items[stack->frames.count++] =
@@ -239,16 +258,11 @@ static bool passes_filter(const char *filter, const struct wisp_process *process
     return sample->in_kernel ? is_listed(filter, WISP_KERNEL_PATH) : mapping && is_listed(filter, mapping->image->path);
 }
 
-void wisp_recorder_record_sample(struct wisp_recorder *recorder, struct wisp_thread *thread,
-                                 const struct wisp_raw_event *event)
+static void store_sample(struct wisp_recorder *recorder, struct wisp_thread *thread, const struct wisp_raw_event *event,
+                         const struct stack *stack)
 {
     const struct wisp_raw_sample *sample = event->sample;
-    if (!passes_filter(recorder->settings.applications.filter, thread->process, sample))
-        return;
-    struct stack stack = {.frames = {.items = recorder->frames, .limit = WISP_MAX_STACK_DEPTH}};
-    wisp_outbox_follow_segments(&recorder->outbox);
-    make_stack(recorder, thread, sample, &stack);
-    count_sample(&recorder->tally, sample, &stack);
+    count_sample(&recorder->tally, sample, stack);
 
     struct wisp_snapshot snapshot;
     bool keeps_snapshot = recorder->settings.stacks == WISP_STACKS_RAW && sample->arch && !thread->process->is_loading;
@@ -262,11 +276,79 @@ void wisp_recorder_record_sample(struct wisp_recorder *recorder, struct wisp_thr
         .weight = sample->weight,
         .source = sample->source,
         .cpu = event->cpu,
-        .join = stack.join,
-        .ending = (uint8_t)stack.ending,
+        .join = stack->join,
+        .ending = (uint8_t)stack->ending,
         .stands_in = sample->stands_in,
     };
-    wisp_outbox_sample(&recorder->outbox, &message, thread, &stack.frames, keeps_snapshot ? &snapshot : NULL);
+    wisp_outbox_sample(&recorder->outbox, &message, thread, &stack->frames, keeps_snapshot ? &snapshot : NULL);
+}
+
+void wisp_recorder_record_sample(struct wisp_recorder *recorder, struct wisp_thread *thread,
+                                 const struct wisp_raw_event *event)
+{
+    const struct wisp_raw_sample *sample = event->sample;
+    bool is_own = sample->role == WISP_OF_RUNNING;
+    bool is_paused = recorder->time >= recorder->paused_from && recorder->time < recorder->paused_until;
+    if (is_own ? is_paused || !passes_filter(recorder->settings.applications.filter, thread->process, sample)
+               : !wisp_waits_need_stack(recorder, thread, sample))
+        return;
+    struct stack stack = {.frames = {.items = recorder->frames, .limit = WISP_MAX_STACK_DEPTH}};
+    wisp_outbox_follow_segments(&recorder->outbox);
+    make_stack(recorder, thread, sample, &stack);
+    if (is_own)
+        store_sample(recorder, thread, event, &stack);
+    if (recorder->settings.wall.period)
+        wisp_waits_take_sample(recorder, thread, sample, &stack.frames, stack.ending);
+}
+
+/* A 64-bit kernel may run both kinds of program. */
+static const struct wisp_unwind_arch *arch_at(struct view *view, uint64_t pc)
+{
+    struct wisp_code_region region;
+    return find_region(view, pc, &region) && region.rules ? region.rules->arch : NULL;
+}
+
+/* New code can take longer to analyse than the thread sleeps, so the top of the stack is copied first. */
+static enum wisp_ending walk_sleeper(struct view *view, const struct wisp_unwind_arch *arch,
+                                     const struct wisp_registers *registers, struct wisp_memory copy,
+                                     struct wisp_frames *frames, uint64_t *read_at)
+{
+    struct wisp_live_memory live;
+    struct wisp_walk walk;
+    wisp_live_memory_init(&live, view->thread->tid);
+    live.memory.copy_address = copy.copy_address;
+    live.memory.copy = copy.copy;
+    view->is_arm = arch->arch == &wisp_arch_arm;
+    wisp_walk_start(&walk, arch, registers);
+    enum wisp_ending ending = wisp_walk_run(&walk, &live.memory, &view->space, frames);
+    if (live.size > 0)
+        *read_at = wisp_now();
+    return ending;
+}
+
+uint64_t wisp_recorder_unwind_sleeper(struct wisp_recorder *recorder, struct wisp_thread *thread,
+                                      const struct wisp_sleep *sleep, struct wisp_held_stack *held)
+{
+    uint8_t top[SLEEPER_COPY_SIZE];
+    struct wisp_memory copy = {.copy_address = sleep->sp,
+                               .copy = {top, wisp_read_process_memory(thread->tid, sleep->sp, top, sizeof(top))}};
+    uint64_t read_at = wisp_now();
+
+    struct view view;
+    init_view(&view, recorder, thread, NULL);
+    struct wisp_frames frames = {.items = recorder->frames, .limit = WISP_MAX_STACK_DEPTH};
+    const struct wisp_unwind_arch *arch = arch_at(&view, sleep->pc);
+    bool is_flat = recorder->settings.stacks == WISP_STACKS_NONE;
+    enum wisp_ending ending = is_flat ? WISP_ENDING_FLAT : WISP_ENDING_NO_UNWINDER;
+    if (arch && !is_flat) {
+        struct wisp_registers registers = {.pc = sleep->pc, .known = 1U << arch->arch->sp};
+        registers.values[arch->arch->sp] = sleep->sp;
+        ending = walk_sleeper(&view, arch, &registers, copy, &frames, &read_at);
+    } else {
+        wisp_walk_chain((struct wisp_addresses){&sleep->pc, 1}, &view.space, &frames);
+    }
+    wisp_hold_stack(held, &recorder->images, &frames, ending);
+    return read_at;
 }
 
 static void read_join(struct wisp_recorder *recorder, struct wisp_join *join, struct wisp_thread *thread)

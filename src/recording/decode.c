@@ -1,5 +1,7 @@
 #include "recording/decode.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
 
 /* Whether a table has an entry, judged by a field that is never zero in one. */
@@ -76,6 +78,11 @@ static const char *take_text(struct wisp_decoder *decoder, struct wisp_cursor *e
     return text;
 }
 
+static uint64_t take_time(const struct wisp_decoder *decoder, struct wisp_cursor *entry)
+{
+    return wisp_since_origin(decoder, wisp_take_varint(entry));
+}
+
 static void decode_event(struct wisp_decoder *decoder, struct wisp_cursor *entry, uint32_t id)
 {
     struct wisp_event_entry event = {.name = take_text(decoder, entry)};
@@ -89,7 +96,7 @@ static void decode_source(struct wisp_decoder *decoder, struct wisp_cursor *entr
     struct wisp_source_entry source = {.event = wisp_take_varint32(entry)};
     source.name = take_text(decoder, entry);
     source.measured = take_text(decoder, entry);
-    source.from = wisp_take_varint(entry);
+    source.from = take_time(decoder, entry);
     source.period = wisp_take_varint(entry);
     source.frequency = wisp_take_varint(entry);
     if (is_sound(decoder, entry, HAS(decoder->segment.events, source.event, name)))
@@ -212,7 +219,13 @@ static void decode_property(struct wisp_decoder *decoder, struct wisp_cursor *en
 {
     struct wisp_overview *overview = decoder->overview;
     struct wisp_label property = {.key = wisp_intern_text(&overview->storage, wisp_take_string(entry))};
-    property.value = wisp_intern_text(&overview->storage, wisp_take_string(entry));
+    const char *value = wisp_take_string(entry);
+    char moved[sizeof("18446744073709551615")];
+    if (decoder->origin.time && property.key && wisp_starts_with(property.key, "start.")) {
+        snprintf(moved, sizeof(moved), "%" PRIu64, (uint64_t)strtoull(value, NULL, 10) + decoder->origin.time);
+        value = moved;
+    }
+    property.value = wisp_intern_text(&overview->storage, value);
     if (!had_memory(decoder, property.key && property.value) || !is_sound(decoder, entry, true))
         return;
     WISP_FOR_EACH (known, &overview->properties) {
@@ -248,8 +261,8 @@ static void decode_mapping(struct wisp_decoder *decoder, struct wisp_cursor *ent
     mapping.start = wisp_take_varint(entry);
     mapping.size = wisp_take_varint(entry);
     mapping.offset = wisp_take_varint(entry);
-    mapping.from = wisp_take_varint(entry);
-    mapping.to = wisp_take_varint(entry);
+    mapping.from = take_time(decoder, entry);
+    mapping.to = take_time(decoder, entry);
     if (is_sound(decoder, entry, HAS(decoder->segment.images, mapping.image, path)))
         had_memory(decoder, WISP_PUSH(&decoder->segment.mappings, mapping));
 }
@@ -265,7 +278,7 @@ static void decode_join(struct wisp_decoder *decoder, struct wisp_cursor *entry)
 
 static void decode_loss(struct wisp_decoder *decoder, struct wisp_cursor *entry)
 {
-    struct wisp_loss loss = {.time = wisp_take_varint(entry)};
+    struct wisp_loss loss = {.time = take_time(decoder, entry)};
     loss.source = wisp_take_varint32(entry);
     loss.cpu = wisp_take_cpu(entry);
     loss.lost = wisp_take_varint(entry);
@@ -276,7 +289,7 @@ static void decode_loss(struct wisp_decoder *decoder, struct wisp_cursor *entry)
 
 static void decode_marker(struct wisp_decoder *decoder, struct wisp_cursor *entry)
 {
-    struct wisp_marker marker = {.time = wisp_take_varint(entry)};
+    struct wisp_marker marker = {.time = take_time(decoder, entry)};
     marker.thread = wisp_take_varint32(entry);
     marker.text = take_text(decoder, entry);
     if (is_sound(decoder, entry, !marker.thread || wisp_segment_has_thread(&decoder->segment, marker.thread)))
@@ -300,10 +313,20 @@ static void decode_arc(struct wisp_decoder *decoder, struct wisp_cursor *entry)
 
 static void decode_progress(struct wisp_decoder *decoder, struct wisp_cursor *entry)
 {
-    struct wisp_progress progress = {.time = wisp_take_varint(entry)};
+    struct wisp_progress progress = {.time = take_time(decoder, entry)};
     progress.cpu_time = wisp_take_varint(entry);
+    progress.cpu_time -= WISP_MIN(progress.cpu_time, decoder->origin.cpu_time);
     if (is_sound(decoder, entry, true))
         decoder->overview->progress = progress;
+}
+
+/* Later pieces of the same run go on from the first. */
+static void decode_origin(struct wisp_decoder *decoder, struct wisp_cursor *entry)
+{
+    struct wisp_progress origin = {.time = wisp_take_varint(entry)};
+    origin.cpu_time = wisp_take_varint(entry);
+    if (!decoder->has_origin && is_sound(decoder, entry, true))
+        decoder->origin = origin;
 }
 
 static void decode_end(struct wisp_decoder *decoder, struct wisp_cursor *entry)
@@ -331,6 +354,7 @@ static const struct {
     [WISP_BLOCK_ARCS].note = decode_arc,
     [WISP_BLOCK_PROGRESS].note = decode_progress,
     [WISP_BLOCK_END].note = decode_end,
+    [WISP_BLOCK_ORIGIN].note = decode_origin,
 };
 
 static void decode_sized_entries(struct wisp_decoder *decoder, uint64_t kind, struct wisp_cursor *block, uint32_t id)
@@ -362,6 +386,7 @@ void wisp_decode_chunk(struct wisp_decoder *decoder, struct wisp_bytes payload)
             decode_sized_entries(decoder, kind, &block, first_id);
         if (block.overrun)
             decoder->saw_unsound = true;
+        decoder->has_origin = true;
     }
 }
 

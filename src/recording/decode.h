@@ -13,7 +13,9 @@ struct wisp_decoder {
     /* How many ids may still be passed over as lost. It keeps a wild id from sizing a table. */
     uint64_t gap_allowance;
     uint64_t unsound_samples;
-    bool saw_unsound; /* an entry was malformed, or referred to one that is missing */
+    struct wisp_progress origin; /* where in a longer run this recording starts */
+    bool has_origin;             /* the first block has settled it */
+    bool saw_unsound;            /* an entry was malformed, or referred to one that is missing */
     bool saw_end;
     bool stopped; /* by the error */
 };
@@ -31,4 +33,9 @@ void wisp_decode_samples(struct wisp_decoder *decoder, struct wisp_cursor *block
 static inline uint32_t wisp_take_cpu(struct wisp_cursor *cursor)
 {
     return wisp_take_varint32(cursor) - 1;
+}
+
+static inline uint64_t wisp_since_origin(const struct wisp_decoder *decoder, uint64_t time)
+{
+    return time - WISP_MIN(time, decoder->origin.time);
 }

@@ -20,6 +20,8 @@ static void decode_optional_parts(struct wisp_cursor *block, uint64_t flags, str
 {
     sample->waker_thread = sample->waker_stack = 0;
     sample->snapshot = NULL;
+    sample->waited = 0;
+    sample->goes_on = false;
     for (uint64_t flag = WISP_SAMPLE_WAKER; flag != 0 && flag <= flags; flag <<= 1) {
         if (!(flags & flag))
             continue;
@@ -29,6 +31,9 @@ static void decode_optional_parts(struct wisp_cursor *block, uint64_t flags, str
             sample->waker_stack = wisp_take_varint32(&part);
         } else if (flag == WISP_SAMPLE_SNAPSHOT && decode_snapshot(&part, snapshot)) {
             sample->snapshot = snapshot;
+        } else if (flag == WISP_SAMPLE_WAIT) {
+            sample->waited = sample->weight + wisp_take_varint(&part);
+            sample->goes_on = wisp_take_varint(&part) != 0;
         }
     }
 }
@@ -90,8 +95,11 @@ void wisp_decode_samples(struct wisp_decoder *decoder, struct wisp_cursor *block
         if (block->overrun || !is_sound(&decoder->segment, &context.previous)) {
             decoder->saw_unsound = true;
             decoder->unsound_samples++;
-        } else if (!callbacks->sample(callbacks->context, &decoder->segment, &context.previous)) {
-            decoder->stopped = true;
+            continue;
         }
+        uint64_t stored_time = context.previous.time;
+        context.previous.time = wisp_since_origin(decoder, stored_time);
+        decoder->stopped = !callbacks->sample(callbacks->context, &decoder->segment, &context.previous);
+        context.previous.time = stored_time;
     }
 }

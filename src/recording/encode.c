@@ -145,7 +145,7 @@ static unsigned sample_flags(const struct wisp_sample *sample, const struct wisp
            (sample->labels != previous->labels ? WISP_SAMPLE_LABELS : 0U) |
            (sample->count != previous->count ? WISP_SAMPLE_COUNT : 0U) |
            (sample->timeless ? WISP_SAMPLE_TIMELESS : 0U) | (sample->waker_thread ? WISP_SAMPLE_WAKER : 0U) |
-           (sample->snapshot ? WISP_SAMPLE_SNAPSHOT : 0U);
+           (sample->snapshot ? WISP_SAMPLE_SNAPSHOT : 0U) | (sample->waited ? WISP_SAMPLE_WAIT : 0U);
 }
 
 static void encode_snapshot(struct wisp_buffer *out, const struct wisp_snapshot *snapshot)
@@ -161,20 +161,26 @@ static void encode_snapshot(struct wisp_buffer *out, const struct wisp_snapshot 
     wisp_put_blob(out, snapshot->stack.data, snapshot->stack.size);
 }
 
+static void put_pair(struct wisp_buffer *out, uint64_t first, uint64_t second, struct wisp_buffer *scratch)
+{
+    scratch->size = 0;
+    wisp_put_varint(scratch, first);
+    wisp_put_varint(scratch, second);
+    wisp_put_blob(out, scratch->data, scratch->size);
+}
+
 static void encode_optional_parts(struct wisp_buffer *out, const struct wisp_sample *sample,
                                   struct wisp_buffer *scratch)
 {
-    if (sample->waker_thread) {
-        scratch->size = 0;
-        wisp_put_varint(scratch, sample->waker_thread);
-        wisp_put_varint(scratch, sample->waker_stack);
-        wisp_put_blob(out, scratch->data, scratch->size);
-    }
+    if (sample->waker_thread)
+        put_pair(out, sample->waker_thread, sample->waker_stack, scratch);
     if (sample->snapshot) {
         scratch->size = 0;
         encode_snapshot(scratch, sample->snapshot);
         wisp_put_blob(out, scratch->data, scratch->size);
     }
+    if (sample->waited)
+        put_pair(out, sample->waited - sample->weight, sample->goes_on, scratch);
 }
 
 void wisp_encode_sample(struct wisp_buffer *out, struct wisp_sample_context *context, const struct wisp_sample *sample,

@@ -38,6 +38,7 @@ enum wisp_block_kind {
     WISP_BLOCK_PROGRESS,
     WISP_BLOCK_SAMPLES,
     WISP_BLOCK_END,
+    WISP_BLOCK_ORIGIN, /* out of turn: it comes before all else */
     WISP_BLOCK_KIND_LIMIT,
     WISP_LAST_TABLE = WISP_BLOCK_STACKS,
 };
@@ -58,6 +59,7 @@ enum {
     /* From here on each flag brings one blob, so that a reader can skip those that it does not know. */
     WISP_SAMPLE_WAKER = 1 << 11,
     WISP_SAMPLE_SNAPSHOT = 1 << 12,
+    WISP_SAMPLE_WAIT = 1 << 13,
 };
 
 /* A run of stacks starts with its parent and, in these low bits, its length; or 0, and then the length. */

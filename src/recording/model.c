@@ -38,3 +38,5 @@ void wisp_name_by_address(char *name, size_t size, const struct wisp_image_entry
     else
         snprintf(name, size, image_name[0] == '[' ? "%.255s" : "[%.255s]", image_name);
 }
+
+const char *const wisp_state_names[WISP_STATE_COUNT + 1] = {"running", "runnable", "blocked"};

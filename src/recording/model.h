@@ -22,6 +22,7 @@
 #define WISP_PROPERTY_CLOCK "clock" /* "monotonic", or "kernel" where perf_event has no choice of clock */
 #define WISP_PROPERTY_START_MONOTONIC "start.monotonic"
 #define WISP_PROPERTY_START_REALTIME "start.realtime"
+#define WISP_PROPERTY_START_LOG "start.log" /* by the clock of the kernel's log */
 #define WISP_PROPERTY_EXIT_STATUS "exit"
 #define WISP_PROPERTY_MERGED "merged" /* how many inputs `merge` was given */
 
@@ -29,6 +30,9 @@
 #define WISP_LABEL_APPLICATION "application"
 /* Of the label that names the machine on which a merged sample was taken. */
 #define WISP_LABEL_DEVICE "device"
+
+/* The name of the event whose samples are of waiting as well as of running. */
+#define WISP_WALL_CLOCK "wall-clock"
 
 enum wisp_unit {
     WISP_UNIT_EVENTS,
@@ -137,8 +141,11 @@ struct wisp_labels_entry {
 enum wisp_state {
     WISP_STATE_RUNNING,
     WISP_STATE_RUNNABLE,
-    WISP_STATE_BLOCKED
+    WISP_STATE_BLOCKED,
+    WISP_STATE_COUNT
 };
+
+extern const char *const wisp_state_names[WISP_STATE_COUNT + 1]; /* ends with NULL */
 
 /* A thread's registers and the top of its stack, to unwind again later. */
 struct wisp_snapshot {
@@ -159,6 +166,12 @@ struct wisp_sample {
     bool timeless;
     /* Who ended a blocked thread's wait, or held a runnable one's CPU. */
     uint32_t waker_thread, waker_stack;
+    /*
+     * A wait of a period or more is stored exactly, and a long one in pieces. A piece is the `weight` before `time`,
+     * and this is the whole wait's length up to then. It is 0 for a shorter wait, which is only sampled.
+     */
+    uint64_t waited;
+    bool goes_on; /* the wait does not end with this piece */
     const struct wisp_snapshot *snapshot;
 };
 
@@ -182,6 +195,11 @@ struct wisp_marker {
     uint32_t thread;
     const char *text;
 };
+
+/* The starts of the markers that the recorder sets itself. */
+#define WISP_TRIGGER_MARKER "[trigger]"
+#define WISP_PAUSE_MARKER "[paused]"
+#define WISP_RESUME_MARKER "[resumed]"
 
 /* Samples in which one frame called another, from a tool that kept no stacks. */
 struct wisp_arc {

@@ -7,9 +7,18 @@
 #include "base/system.h"
 #include "recording/model.h"
 
+enum wisp_sample_role {
+    WISP_OF_RUNNING,
+    WISP_OF_WAIT,  /* only the stack with which the thread is about to leave its CPU */
+    WISP_OF_WAKER, /* it is waking `woken` */
+};
+
 struct wisp_raw_sample {
-    uint32_t source; /* an id from the recorder */
-    bool stands_in;  /* the clock took it, in place of that source */
+    enum wisp_sample_role role;
+    uint32_t woken;    /* a tid */
+    bool in_interrupt; /* for a waker: the thread just happened to be there */
+    uint32_t source;   /* an id from the recorder */
+    bool stands_in;    /* the clock took it, in place of that source */
     uint64_t weight;
     uint64_t ip;
     bool in_kernel;
@@ -43,6 +52,8 @@ enum wisp_raw_kind {
     WISP_RAW_EXIT,
     WISP_RAW_LOST,
     WISP_RAW_THROTTLE,
+    WISP_RAW_STATE, /* a thread comes onto a CPU, or leaves one */
+    WISP_RAW_TICK,  /* all earlier events are in */
 };
 
 struct wisp_raw_event {
@@ -52,6 +63,7 @@ struct wisp_raw_event {
     union {
         const struct wisp_raw_sample *sample;
         struct wisp_raw_map map;
+        enum wisp_state state;
         struct {
             const char *text;
             bool by_exec;
@@ -62,7 +74,8 @@ struct wisp_raw_event {
         struct {
             uint32_t source;
             uint64_t count;
-        } lost; /* also for a throttle */
+            bool of_switches; /* no thread's state is known any more */
+        } lost;               /* also for a throttle */
     };
 };
 

@@ -104,10 +104,27 @@ static void skip(struct reader *reader, size_t size)
         reader->skipping = reader->skipped_only_zeros = true;
         reader->skipped_from = reader->position;
     }
-    if (size > 1 || *unused_bytes(reader) != 0)
+    const uint8_t *bytes = unused_bytes(reader);
+    if (bytes[0] != 0 || memcmp(bytes, bytes + 1, size - 1) != 0)
         reader->skipped_only_zeros = false;
     reader->decoder.gap_allowance += size;
     consume(reader, size);
+}
+
+/* To the next byte that may start a chunk or a file. It leaves what is too short for either. */
+static size_t distance_to_next_start(const struct reader *reader)
+{
+    const char *bytes = (const char *)unused_bytes(reader);
+    size_t distance = 1;
+    while (distance + WISP_CHUNK_HEADER_SIZE <= unused_size(reader) && bytes[distance] != WISP_CHUNK_SYNC[0] &&
+           bytes[distance] != WISP_FILE_MAGIC[0])
+        distance++;
+    return distance;
+}
+
+static uint64_t oldest_reader_of(const uint8_t *file_header)
+{
+    return wisp_load(file_header + WISP_FILE_MAGIC_SIZE + sizeof(uint16_t), sizeof(uint16_t), false);
 }
 
 /* A file whose own header is damaged is still known by the first chunk's. */
@@ -127,7 +144,7 @@ static bool read_file_header(struct reader *reader)
     if (size < WISP_FILE_HEADER_SIZE)
         return true;
 
-    uint64_t oldest_reader = wisp_load(bytes + WISP_FILE_MAGIC_SIZE + sizeof(uint16_t), sizeof(uint16_t), false);
+    uint64_t oldest_reader = oldest_reader_of(bytes);
     if (!ends_in_checksum(bytes, WISP_FILE_HEADER_SIZE))
         note_damage(reader, 0);
     else if (oldest_reader > WISP_FORMAT_VERSION)
@@ -174,12 +191,23 @@ static void take_chunk(struct reader *reader, const struct chunk_header *header,
         note_damage(reader, reader->position);
 }
 
+/* The files of a rotation, put end to end, are one recording. */
+static bool is_at_next_file(const struct reader *reader)
+{
+    const uint8_t *bytes = unused_bytes(reader);
+    return reader->decoder.saw_end && memcmp(bytes, WISP_FILE_MAGIC, WISP_FILE_MAGIC_SIZE) == 0 &&
+           ends_in_checksum(bytes, WISP_FILE_HEADER_SIZE) && oldest_reader_of(bytes) <= WISP_FORMAT_VERSION;
+}
+
 static void read_chunks(struct reader *reader)
 {
     while (have(reader, WISP_CHUNK_HEADER_SIZE)) {
         struct chunk_header header;
         if (!parse_chunk_header(unused_bytes(reader), &header)) {
-            skip(reader, 1);
+            if (is_at_next_file(reader))
+                consume(reader, WISP_FILE_HEADER_SIZE);
+            else
+                skip(reader, distance_to_next_start(reader));
             continue;
         }
         size_t size = WISP_CHUNK_HEADER_SIZE + (size_t)header.size;

@@ -14,6 +14,9 @@
 
 /* A segment ends when its tables take this much memory... */
 #define MAX_TABLE_MEMORY (sizeof(void *) == 4 ? 1536 * WISP_KIB : 8 * WISP_MIB)
+/* (or in a conversion so much for each sample so far, so that a large program's names are not written over and over) */
+#define TABLE_MEMORY_PER_SAMPLE 64
+#define MAX_GROWN_TABLE_MEMORY (128 * WISP_MIB)
 /* ...or when starting again costs little next to its samples, which keeps the reach of any damage short. */
 #define MIN_SAMPLE_BYTES (64 * WISP_KIB)
 #define SAMPLE_BYTES_PER_DEFINITION_BYTE 8
@@ -42,6 +45,8 @@ struct segment {
 
 struct wisp_writer {
     int fd;
+    bool tables_may_grow;
+    uint64_t sample_count;
     int failure;
     uint64_t bytes_written, bytes_synced;
     struct wisp_buffer output; /* whole chunks */
@@ -79,6 +84,14 @@ static void put_checksum_since(struct wisp_buffer *out, size_t start)
         wisp_put_fixed(out, wisp_crc32(0, out->data + start, out->size - start), WISP_CHECKSUM_SIZE);
 }
 
+static void put_file_header(struct wisp_buffer *out)
+{
+    wisp_put_bytes(out, WISP_FILE_MAGIC, WISP_FILE_MAGIC_SIZE);
+    wisp_put_fixed(out, WISP_FORMAT_VERSION, sizeof(uint16_t));
+    wisp_put_fixed(out, WISP_FORMAT_VERSION, sizeof(uint16_t));
+    put_checksum_since(out, 0);
+}
+
 struct wisp_writer *wisp_writer_new(int fd)
 {
     struct wisp_writer *writer = calloc(1, sizeof(*writer));
@@ -87,12 +100,13 @@ struct wisp_writer *wisp_writer_new(int fd)
     writer->fd = fd;
     writer->sample_context = WISP_FRESH_SAMPLE_CONTEXT(WISP_NS_PER_US);
     restart_ids(writer);
-
-    wisp_put_bytes(&writer->output, WISP_FILE_MAGIC, WISP_FILE_MAGIC_SIZE);
-    wisp_put_fixed(&writer->output, WISP_FORMAT_VERSION, sizeof(uint16_t));
-    wisp_put_fixed(&writer->output, WISP_FORMAT_VERSION, sizeof(uint16_t));
-    put_checksum_since(&writer->output, 0);
+    put_file_header(&writer->output);
     return writer;
+}
+
+void wisp_writer_let_tables_grow(struct wisp_writer *writer)
+{
+    writer->tables_may_grow = true;
 }
 
 void wisp_writer_free(struct wisp_writer *writer)
@@ -115,6 +129,8 @@ void wisp_writer_free(struct wisp_writer *writer)
 static void write_output(struct wisp_writer *writer)
 {
     check(writer, !writer->output.failed);
+    if (writer->fd == WISP_IN_MEMORY && !writer->failure)
+        return;
     if (!writer->failure) {
         if (wisp_write_fully(writer->fd, writer->output.data, writer->output.size))
             writer->bytes_written += writer->output.size;
@@ -128,7 +144,6 @@ static void put_chunk(struct wisp_writer *writer)
 {
     struct wisp_buffer *out = &writer->output;
     const struct wisp_buffer *payload = &writer->payload;
-    check(writer, !payload->failed);
     if (payload->size > WISP_MAX_CHUNK_SIZE && !writer->failure)
         writer->failure = EOVERFLOW;
 
@@ -176,20 +191,28 @@ static bool gather_payload(struct wisp_writer *writer, unsigned first_kind, unsi
         block->pending.size = 0;
         block->first_pending_id = block->next_id;
     }
+    check(writer, !writer->payload.failed);
     return writer->payload.size > 0;
+}
+
+static void seal_definitions(struct wisp_writer *writer, unsigned first_kind, unsigned last_kind)
+{
+    struct segment *segment = &writer->segment;
+    if (!gather_payload(writer, first_kind, last_kind))
+        return;
+    put_chunk(writer);
+    if (segment->definition_bytes < REPEATED_DEFINITIONS_SIZE)
+        put_chunk(writer);
+    segment->next_sequence++;
+    segment->definition_bytes += writer->payload.size;
 }
 
 static void seal_chunks(struct wisp_writer *writer)
 {
     struct segment *segment = &writer->segment;
     end_stack_run(writer);
-    if (gather_payload(writer, WISP_BLOCK_EVENTS, WISP_BLOCK_PROGRESS)) {
-        put_chunk(writer);
-        if (segment->definition_bytes < REPEATED_DEFINITIONS_SIZE)
-            put_chunk(writer);
-        segment->next_sequence++;
-        segment->definition_bytes += writer->payload.size;
-    }
+    seal_definitions(writer, WISP_BLOCK_ORIGIN, WISP_BLOCK_ORIGIN);
+    seal_definitions(writer, WISP_BLOCK_EVENTS, WISP_BLOCK_PROGRESS);
     if (gather_payload(writer, WISP_BLOCK_SAMPLES, WISP_BLOCK_END)) {
         put_chunk(writer);
         segment->next_sequence++;
@@ -373,6 +396,7 @@ void wisp_writer_sample(struct wisp_writer *writer, const struct wisp_sample *sa
         seal_chunks(writer);
         writer->sample_context.time_step = 1;
     }
+    writer->sample_count++;
     wisp_encode_sample(pending, &writer->sample_context, sample, &writer->entry);
     check(writer, !writer->entry.failed);
     if (pending->size >= SAMPLE_CHUNK_SIZE)
@@ -403,11 +427,16 @@ void wisp_writer_arc(struct wisp_writer *writer, const struct wisp_arc *arc)
     append_entry(writer, WISP_BLOCK_ARCS);
 }
 
-void wisp_writer_progress(struct wisp_writer *writer, const struct wisp_progress *progress)
+static void append_progress(struct wisp_writer *writer, enum wisp_block_kind kind, const struct wisp_progress *progress)
 {
     wisp_put_varint(new_entry(writer), progress->time);
     wisp_put_varint(&writer->entry, progress->cpu_time);
-    append_entry(writer, WISP_BLOCK_PROGRESS);
+    append_entry(writer, kind);
+}
+
+void wisp_writer_progress(struct wisp_writer *writer, const struct wisp_progress *progress)
+{
+    append_progress(writer, WISP_BLOCK_PROGRESS, progress);
 }
 
 bool wisp_writer_segment_is_full(const struct wisp_writer *writer)
@@ -419,12 +448,13 @@ bool wisp_writer_segment_is_full(const struct wisp_writer *writer)
     /* A withdrawal reaches back only to the segment's start, so one with joins lasts as long as it can. */
     bool cheap_to_restart = segment->join_count == 0 && segment->sample_bytes >= MIN_SAMPLE_BYTES &&
                             segment->sample_bytes / SAMPLE_BYTES_PER_DEFINITION_BYTE >= segment->definition_bytes;
-    return memory >= MAX_TABLE_MEMORY || cheap_to_restart;
+    uint64_t grown = writer->tables_may_grow ? writer->sample_count * TABLE_MEMORY_PER_SAMPLE : 0;
+    return (memory >= MAX_TABLE_MEMORY && memory >= WISP_MIN(grown, MAX_GROWN_TABLE_MEMORY)) || cheap_to_restart;
 }
 
-void wisp_writer_next_segment(struct wisp_writer *writer)
+/* Nothing may be pending but an origin. */
+static void begin_segment(struct wisp_writer *writer)
 {
-    seal_chunks(writer);
     wisp_map_free(&writer->segment.frames);
     wisp_trie_free(&writer->segment.stacks);
     writer->segment = (struct segment){.number = writer->segment.number + 1};
@@ -441,6 +471,35 @@ void wisp_writer_next_segment(struct wisp_writer *writer)
         append_finding(writer, &writer->findings.items[i]);
 }
 
+void wisp_writer_next_segment(struct wisp_writer *writer)
+{
+    seal_chunks(writer);
+    begin_segment(writer);
+}
+
+void wisp_writer_next_file(struct wisp_writer *writer, int fd, const struct wisp_progress *origin)
+{
+    /* What these say is of the file before. */
+    static const enum wisp_finding_id passing[] = {WISP_SAMPLES_LOST, WISP_TOO_SHORT};
+    struct wisp_findings *findings = &writer->findings;
+    for (size_t i = 0; i < WISP_COUNT_OF(passing); i++)
+        for (size_t place = findings->count; place-- > 0;)
+            if (wisp_finding_is(&findings->items[place], passing[i]))
+                wisp_findings_remove(findings, &findings->items[place]);
+    writer->fd = fd;
+    writer->bytes_written = writer->bytes_synced = 0;
+    put_file_header(&writer->output);
+    append_progress(writer, WISP_BLOCK_ORIGIN, origin);
+    begin_segment(writer);
+}
+
+struct wisp_buffer wisp_writer_take_file(struct wisp_writer *writer)
+{
+    struct wisp_buffer file = writer->output;
+    writer->output = (struct wisp_buffer){0};
+    return file;
+}
+
 void wisp_writer_flush(struct wisp_writer *writer)
 {
     seal_chunks(writer);
@@ -452,8 +511,7 @@ void wisp_writer_sync(struct wisp_writer *writer)
     if (writer->failure || writer->bytes_synced == writer->bytes_written)
         return;
     writer->bytes_synced = writer->bytes_written;
-    /* Pipes and devices cannot be synced, and say so with one of these. */
-    if (fdatasync(writer->fd) != 0 && errno != EINVAL && errno != EROFS && errno != EINTR)
+    if (!wisp_sync_file(writer->fd))
         writer->failure = errno;
 }
 
@@ -470,9 +528,9 @@ int wisp_writer_failure(const struct wisp_writer *writer)
     return writer->failure;
 }
 
-uint64_t wisp_writer_bytes_written(const struct wisp_writer *writer)
+uint64_t wisp_writer_file_size(const struct wisp_writer *writer)
 {
-    return writer->bytes_written;
+    return writer->bytes_written + writer->output.size;
 }
 
 const struct wisp_findings *wisp_writer_findings(const struct wisp_writer *writer)

@@ -9,13 +9,19 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/finding.h"
 #include "recording/model.h"
+
+/* In place of a descriptor: the file is held for wisp_writer_take_file. */
+#define WISP_IN_MEMORY (-2)
 
 struct wisp_writer;
 
 /* NULL when out of memory. The descriptor stays the caller's. */
 struct wisp_writer *wisp_writer_new(int fd);
+/* For a conversion, whose memory need not stay flat. */
+void wisp_writer_let_tables_grow(struct wisp_writer *writer);
 void wisp_writer_free(struct wisp_writer *writer);
 
 void wisp_writer_property(struct wisp_writer *writer, const char *key, const char *value);
@@ -59,8 +65,13 @@ void wisp_writer_flush(struct wisp_writer *writer);
 void wisp_writer_sync(struct wisp_writer *writer);
 /* Marks the recording as complete, and flushes. */
 void wisp_writer_finish(struct wisp_writer *writer);
+/* After that: the file that was held in memory, which is the caller's to free. */
+struct wisp_buffer wisp_writer_take_file(struct wisp_writer *writer);
+/* After that: goes on with a new segment in another file, whose times a reader will count from `origin`. */
+void wisp_writer_next_file(struct wisp_writer *writer, int fd, const struct wisp_progress *origin);
 
 /* 0, or the errno of the first failure. */
 int wisp_writer_failure(const struct wisp_writer *writer);
-uint64_t wisp_writer_bytes_written(const struct wisp_writer *writer);
+/* Of the current file, with the whole chunks that are not yet flushed. */
+uint64_t wisp_writer_file_size(const struct wisp_writer *writer);
 const struct wisp_findings *wisp_writer_findings(const struct wisp_writer *writer);

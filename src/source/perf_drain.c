@@ -3,29 +3,36 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include "source/stack_gap.h"
 
 #define MAX_QUEUED_BYTES (sizeof(void *) == 4 ? 3 * WISP_MIB : 64 * WISP_MIB)
+/* Stacks come at each switch then, however long the recorder takes over new code. */
+#define LEAST_QUEUE_FOR_SWITCHES (8 * WISP_MIB)
 
 /* Where one process had a gap, the next may too: without an access flag in hardware, each forked child has. */
 #define ALERT_AFTER_GAP (100 * WISP_NS_PER_MS)
 /* A new program's gap cuts its stacks until the next poll, which matters where one short program follows another. */
 #define WATCHFUL_AFTER_EXEC (500 * WISP_NS_PER_MS)
 
+#define TICK_INTERVAL (50 * WISP_NS_PER_MS)
+
 #define FULL_ROUND_SIZE (192 * WISP_KIB)
 
 /* Old kernels' wake-ups cannot be relied on, and a slow event never fills a quarter of a ring. */
 enum {
+    UNHURRIED_POLL_MS = 50,
     POLL_MS = 10,
     WATCHFUL_POLL_MS = 5,
     HURRIED_POLL_MS = 2,
+    LOOKING_POLL_MS = 1,
     NICENESS = -10
 };
 
-void wisp_drain_init(struct wisp_drain *drain, struct wisp_rings *rings, const struct wisp_perf_layout *layout)
+void wisp_drain_init(struct wisp_drain *drain, struct wisp_rings *rings, struct wisp_rings *switch_rings,
+                     const struct wisp_perf_layout *layout)
 {
+    drain->switch_rings = switch_rings;
     drain->rings = rings;
     drain->layout = layout;
     drain->stop_fd = -1;
@@ -51,8 +58,22 @@ static void fill_gap_early(struct wisp_drain *drain, struct wisp_bytes sample)
         drain->alert_until = wisp_now() + ALERT_AFTER_GAP;
 }
 
+/* It comes before the reading, so that all records older than it are in the same round. */
+static void add_tick(struct wisp_drain *drain, struct wisp_buffer *round)
+{
+    struct {
+        struct perf_event_header header;
+        uint64_t task, time, id, cpu;
+    } tick = {{.type = WISP_PERF_RECORD_TICK, .size = sizeof(tick)}, .time = wisp_now()};
+    if (drain->switch_rings->count == 0 || tick.time < drain->next_tick)
+        return;
+    drain->next_tick = tick.time + TICK_INTERVAL;
+    wisp_put_bytes(round, &tick, sizeof(tick));
+}
+
 static void read_rings(struct wisp_drain *drain, struct wisp_buffer *round)
 {
+    add_tick(drain, round);
     WISP_FOR_EACH (ring, drain->rings) {
         fill_gap_early(drain, wisp_ring_read(ring, drain->layout, round));
         if (!ring->brought_exec)
@@ -61,6 +82,8 @@ static void read_rings(struct wisp_drain *drain, struct wisp_buffer *round)
         if (drain->on_exec)
             drain->on_exec(drain->context);
     }
+    WISP_FOR_EACH (ring, drain->switch_rings)
+        wisp_ring_read(ring, drain->layout, round);
 }
 
 static void queue_round(struct wisp_drain *drain, struct wisp_buffer *round)
@@ -88,9 +111,18 @@ static void watch_backlog(struct wisp_drain *drain)
 
 static int poll_ms(const struct wisp_drain *drain, uint64_t now)
 {
+    if (drain->serves_looks)
+        return LOOKING_POLL_MS;
     if (drain->hurry || now < drain->alert_until)
         return HURRIED_POLL_MS;
+    if (drain->is_unhurried)
+        return now < drain->watchful_until ? POLL_MS : UNHURRIED_POLL_MS;
     return now < drain->watchful_until ? WATCHFUL_POLL_MS : POLL_MS;
+}
+
+static size_t count_watched(const struct wisp_drain *drain)
+{
+    return 1 + drain->rings->count + drain->switch_rings->count;
 }
 
 static void drain_until_stopped(struct wisp_drain *drain, struct pollfd *watched)
@@ -101,7 +133,7 @@ static void drain_until_stopped(struct wisp_drain *drain, struct pollfd *watched
     bool reader_holds_records = false; /* it keeps a round back until the next one comes, even an empty one */
     for (bool has_room = true; !watched[0].revents;) {
         uint64_t before = now;
-        poll(watched, has_room ? 1 + drain->rings->count : 1, poll_ms(drain, now));
+        poll(watched, has_room ? count_watched(drain) : 1, poll_ms(drain, now));
         now = wisp_now();
         note_delay(drain, now - before);
         /* Without room the records stay in the rings, where the kernel counts what it has to drop. */
@@ -127,23 +159,27 @@ static void drain_until_stopped(struct wisp_drain *drain, struct pollfd *watched
 static void *run(void *argument)
 {
     struct wisp_drain *drain = argument;
-    /* On Linux this concerns the calling thread alone. It is refused to ordinary users, which is fine. */
-    setpriority(PRIO_PROCESS, 0, WISP_MIN(getpriority(PRIO_PROCESS, 0), NICENESS));
+    wisp_ask_to_run_promptly(NICENESS);
 
-    WISP_SCOPED_MEMORY struct pollfd *watched = calloc(1 + drain->rings->count, sizeof(*watched));
+    WISP_SCOPED_MEMORY struct pollfd *watched = calloc(count_watched(drain), sizeof(*watched));
     if (!watched) {
         drain->out_of_memory = true;
         return NULL;
     }
-    watched[0] = (struct pollfd){.fd = drain->stop_fd, .events = POLLIN};
-    for (size_t i = 0; i < drain->rings->count; i++)
-        watched[1 + i] = (struct pollfd){.fd = drain->rings->items[i].fd, .events = POLLIN};
+    struct pollfd *next = watched;
+    *next++ = (struct pollfd){.fd = drain->stop_fd, .events = POLLIN};
+    WISP_FOR_EACH (ring, drain->rings)
+        *next++ = (struct pollfd){.fd = ring->fd, .events = POLLIN};
+    WISP_FOR_EACH (ring, drain->switch_rings)
+        *next++ = (struct pollfd){.fd = ring->fd, .events = POLLIN};
     drain_until_stopped(drain, watched);
     return NULL;
 }
 
 bool wisp_drain_start(struct wisp_drain *drain)
 {
+    if (drain->switch_rings->count > 0)
+        drain->rounds.max_bytes = WISP_MAX(drain->rounds.max_bytes, LEAST_QUEUE_FOR_SWITCHES);
     drain->stop_fd = eventfd(0, EFD_CLOEXEC);
     drain->running = drain->stop_fd >= 0 && wisp_start_thread(&drain->thread, run, drain);
     return drain->running;
@@ -151,20 +187,20 @@ bool wisp_drain_start(struct wisp_drain *drain)
 
 unsigned wisp_drain_backlog_percent(struct wisp_drain *drain)
 {
-    return (unsigned)((MAX_QUEUED_BYTES - wisp_queue_room(&drain->rounds)) / (MAX_QUEUED_BYTES / 100));
+    return (unsigned)((drain->rounds.max_bytes - wisp_queue_room(&drain->rounds)) / (drain->rounds.max_bytes / 100));
 }
 
 bool wisp_drain_is_caught_up(struct wisp_drain *drain)
 {
-    return wisp_queue_room(&drain->rounds) == MAX_QUEUED_BYTES;
+    return wisp_queue_room(&drain->rounds) == drain->rounds.max_bytes;
 }
 
-static void reveal_losses(struct wisp_drain *drain)
+static void reveal_losses(struct wisp_rings *rings)
 {
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
         return;
-    WISP_FOR_EACH (ring, drain->rings) {
+    WISP_FOR_EACH (ring, rings) {
         if (ring->may_hide_loss) {
             wisp_ring_reveal_loss(ring);
             sched_setaffinity(0, sizeof(allowed), &allowed);
@@ -181,7 +217,9 @@ void wisp_drain_stop(struct wisp_drain *drain)
 
         struct wisp_buffer round = {0};
         read_rings(drain, &round);
-        reveal_losses(drain);
+        reveal_losses(drain->rings);
+        reveal_losses(drain->switch_rings);
+        drain->next_tick = 0;
         read_rings(drain, &round);
         queue_round(drain, &round);
         wisp_buffer_free(&round);

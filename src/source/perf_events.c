@@ -51,17 +51,31 @@ void wisp_perf_explain_refusal(const struct wisp_perf_plan *plan, const struct w
     }
 }
 
-/* Gives `event` a descriptor and an id. False with errno. */
-static bool open_descriptor(const struct wisp_perf_plan *plan, const struct wisp_ring *ring,
-                            struct wisp_open_event *event)
+static bool choose_attributes(const struct wisp_perf_plan *plan, unsigned cpu, const struct wisp_open_event *event,
+                              struct perf_event_attr *attributes)
 {
     struct wisp_event local;
-    if (event->source && !wisp_event_for_cpu(&plan->sampling->events[event->source - 1], ring->cpu, &local)) {
-        errno = ENOENT;
+    if (event->source > WISP_MAX_EVENTS)
+        *attributes = wisp_perf_scheduler_attributes(plan, event->source, event->gear);
+    else if (!event->source)
+        *attributes = wisp_perf_tracker_attributes(plan);
+    else if (wisp_event_for_cpu(&plan->sampling->events[event->source - 1], cpu, &local))
+        *attributes = wisp_perf_sampler_attributes(plan, &local, event->gear);
+    else
         return false;
-    }
-    struct perf_event_attr attributes =
-        event->source ? wisp_perf_sampler_attributes(plan, &local, event->gear) : wisp_perf_tracker_attributes(plan);
+    return true;
+}
+
+/* Gives `event` a descriptor and an id. False with errno. */
+static bool open_descriptor(const struct wisp_perf_events *events, const struct wisp_perf_plan *plan,
+                            const struct wisp_ring *ring, struct wisp_open_event *event)
+{
+    struct perf_event_attr attributes;
+    errno = ENOENT;
+    if (!choose_attributes(plan, ring->cpu, event, &attributes))
+        return false;
+    if (wisp_source_times_waits(event->source))
+        ring = &events->switch_rings->items[event->ring];
     WISP_SCOPED_FD fd = wisp_perf_open(&attributes, (int)event->opened_on, (int)ring->cpu);
     struct reading reading;
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
@@ -72,19 +86,19 @@ static bool open_descriptor(const struct wisp_perf_plan *plan, const struct wisp
     return true;
 }
 
-/* `event` is NULL for the tracker. */
-static enum opened open_event(const struct opener *opener, const struct wisp_event *event, unsigned gear, int tid,
+static enum opened open_event(const struct opener *opener, size_t source, unsigned gear, int tid,
                               const struct wisp_ring *ring)
 {
     const struct wisp_perf_plan *plan = opener->plan;
     struct wisp_perf_events *events = opener->events;
+    const struct wisp_event *event = source && source <= WISP_MAX_EVENTS ? &plan->sampling->events[source - 1] : NULL;
     struct wisp_open_event opened = {.fd = -1,
                                      .opened_on = (uint32_t)tid,
                                      .ring = (uint16_t)(ring - opener->rings->items),
-                                     .source = event ? (uint8_t)(event - plan->sampling->events + 1) : 0,
+                                     .source = (uint8_t)source,
                                      .gear = (uint8_t)gear,
                                      .has_standby = event && wisp_perf_has_standby(plan, event)};
-    if (!open_descriptor(plan, ring, &opened)) {
+    if (!open_descriptor(events, plan, ring, &opened)) {
         if (errno == ESRCH)
             return THREAD_GONE;
         if (!ring->was_offline && errno != ENODEV) {
@@ -113,12 +127,31 @@ static bool has_gear(const struct wisp_perf_plan *plan, const struct wisp_event 
 static enum opened open_on_ring(const struct opener *opener, int tid, const struct wisp_ring *ring)
 {
     const struct wisp_sampling *sampling = opener->plan->sampling;
-    enum opened result = open_event(opener, NULL, WISP_FIRST_GEAR, tid, ring);
+    enum opened result = open_event(opener, 0, WISP_FIRST_GEAR, tid, ring);
     for (unsigned gear = 0; gear < WISP_NO_GEAR; gear++)
         for (size_t i = 0; i < sampling->event_count && result == OPENED; i++)
             if (has_gear(opener->plan, &sampling->events[i], gear))
-                result = open_event(opener, &sampling->events[i], gear, tid, ring);
+                result = open_event(opener, i + 1, gear, tid, ring);
+    if (!sampling->wall)
+        return result;
+    if (!opener->plan->scheduler.on_whole_cpus && result == OPENED)
+        result = open_event(opener, WISP_SWITCHES, WISP_FIRST_GEAR, tid, ring);
+    for (unsigned gear = 0; sampling->may_see_kernel && gear < opener->plan->gear_count && result == OPENED; gear++)
+        result = open_event(opener, WISP_SWITCH_STACKS, gear, tid, ring);
     return result;
+}
+
+static bool open_on_whole_cpus(const struct opener *opener)
+{
+    const struct wisp_perf_plan *plan = opener->plan;
+    unsigned last = WISP_SWITCHES;
+    if (plan->scheduler.waking_id)
+        last = plan->layout.sample_type & PERF_SAMPLE_STACK_USER ? WISP_WAKER_STACKS : WISP_WAKINGS;
+    WISP_FOR_EACH (ring, opener->rings)
+        for (unsigned source = WISP_SWITCHES; source <= last; source++)
+            if (open_event(opener, source, WISP_FIRST_GEAR, WISP_ALL_THREADS, ring) == FAILED)
+                return false;
+    return true;
 }
 
 static enum opened open_on_thread(const struct opener *opener, int tid)
@@ -182,7 +215,9 @@ bool wisp_perf_events_open(struct wisp_perf_events *events, struct wisp_perf_pla
             : open_on_thread(&opener, target->kind == WISP_TARGET_SYSTEM ? WISP_ALL_THREADS : (int)target->pid) ==
                   FAILED)
         return false;
-    return events->open.count > 0 || wisp_fail(error, "process %" PRIu32 " has ended", target->pid);
+    if (events->open.count == 0)
+        return wisp_fail(error, "process %" PRIu32 " has ended", target->pid);
+    return !plan->scheduler.on_whole_cpus || open_on_whole_cpus(&opener);
 }
 
 void wisp_perf_events_close(struct wisp_perf_events *events)
@@ -199,12 +234,12 @@ bool wisp_perf_events_reopen(struct wisp_perf_events *events, const struct wisp_
 {
     bool is_open = false;
     WISP_FOR_EACH (event, &events->open) {
-        if (event->ring != ring)
+        if (event->ring != ring || event->opened_on != (uint32_t)WISP_ALL_THREADS)
             continue;
         if (event->fd >= 0)
             wisp_map_remove(&events->by_id, event->id, 0);
         wisp_drop_fd(&event->fd);
-        if (open_descriptor(plan, &rings->items[ring], event))
+        if (open_descriptor(events, plan, &rings->items[ring], event))
             is_open = wisp_map_put(&events->by_id, event->id, 0, (uint32_t)(event - events->open.items) + 1) || is_open;
     }
     return is_open;
@@ -213,6 +248,10 @@ bool wisp_perf_events_reopen(struct wisp_perf_events *events, const struct wisp_
 bool wisp_perf_events_is_in_gear(const struct wisp_perf_events *events, const struct wisp_open_event *event,
                                  unsigned gear)
 {
+    if (wisp_source_times_waits(event->source))
+        return true;
+    if (event->source == WISP_WAKER_STACKS)
+        return gear < WISP_MAX_GEARS;
     if (!event->has_standby || !events->has_stepped_down || gear == WISP_NO_GEAR)
         return event->gear == gear;
     return event->gear == (gear == WISP_ECONOMY_GEAR ? WISP_STANDBY_ECONOMY_GEAR : WISP_STANDBY_GEAR);
@@ -222,7 +261,7 @@ void wisp_perf_events_engage(const struct wisp_perf_events *events, unsigned gea
 {
     /* A thread's gears for one CPU lie side by side, so it is in two of them, or in none, only for a moment. */
     WISP_FOR_EACH (event, &events->open)
-        if (event->source && event->fd >= 0)
+        if (event->source && event->fd >= 0 && !wisp_source_times_waits(event->source))
             ioctl(event->fd,
                   wisp_perf_events_is_in_gear(events, event, gear) ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }

@@ -6,13 +6,14 @@
 
 #include "base/map.h"
 #include "source/perf_ring.h"
+#include "source/perf_scheduler.h"
 
 struct wisp_open_event {
     uint64_t id;
     int fd;             /* -1 while its CPU is offline */
     uint32_t opened_on; /* the thread */
     uint16_t ring;      /* an index */
-    uint8_t source;     /* 0 for a tracker */
+    uint8_t source;     /* 0 for a tracker; see also perf_scheduler.h */
     uint8_t gear;
     bool has_standby;
 };
@@ -23,6 +24,8 @@ struct wisp_perf_reading {
 };
 
 struct wisp_perf_events {
+    const struct wisp_rings
+        *switch_rings; /* with --wall, set it before the opening; they match the others one to one */
     WISP_VECTOR(struct wisp_open_event) open;
     struct wisp_map by_id; /* (the kernel's id, 0) to a place in `open`, plus one */
     /* A thread that appeared during the attach may have both inherited events and its own. */
@@ -38,8 +41,8 @@ bool wisp_perf_events_open(struct wisp_perf_events *events, struct wisp_perf_pla
 void wisp_perf_events_close(struct wisp_perf_events *events);
 
 /*
- * Opens a CPU's events for the whole system afresh, disabled: they stay dead once it has been offline. False if it
- * still is.
+ * Opens the events on a whole CPU afresh, the sampling ones disabled: they stay dead once it has been offline. False if
+ * it still is.
  */
 bool wisp_perf_events_reopen(struct wisp_perf_events *events, const struct wisp_perf_plan *plan,
                              const struct wisp_rings *rings, size_t ring);

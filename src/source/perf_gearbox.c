@@ -25,7 +25,7 @@ static unsigned choose_copy(struct wisp_gearbox *gearbox, const struct wisp_perf
     if (gearbox->stacks < STACKS_IN_FIRST_GEAR)
         gearbox->stacks += feedback->stacks;
     unsigned gear = WISP_FIRST_GEAR;
-    while (gearbox->stacks >= STACKS_IN_FIRST_GEAR && gear + 1 < plan->gear_count &&
+    while ((plan->starts_short || gearbox->stacks >= STACKS_IN_FIRST_GEAR) && gear + 1 < plan->gear_count &&
            gearbox->deepest_need + gearbox->deepest_need / 3 <= plan->copy_sizes[gear + 1])
         gear++;
     return gear;

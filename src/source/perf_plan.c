@@ -1,11 +1,15 @@
 #include "source/perf_plan.h"
 
+#include "source/perf_scheduler.h"
 #include "source/rate.h"
 
 #define IS_SMALL_MACHINE (sizeof(void *) == 4)
 
 #define LONGEST_COPY 65528U /* the kernel's limit */
 #define SHORT_COPY (IS_SMALL_MACHINE ? 8U * 1024 : 16U * 1024)
+/* Where even the largest ring fills too soon with short copies. It is for stacks of 8 KiB, with the gearbox's margin.
+ */
+#define COPY_FOR_FAST_RATES (11U * 1024)
 #define WORD 8U
 #define SHORTEST_COPY 2048U
 #define SAMPLE_SIZE_WITHOUT_COPY 512U
@@ -13,6 +17,9 @@
 #define SMALLEST_RING (512 * WISP_KIB)
 #define LARGEST_RING_FOR_LONG_COPIES (2 * WISP_MIB)
 #define LARGEST_RING (4 * WISP_MIB)
+/* The stalls that --wall is for often starve the recorder too, so its rings must last through one. */
+#define WALL_RING (8 * WISP_MIB)
+#define LONGEST_WALL_COPY (2 * SHORT_COPY)
 #define ALL_RINGS_BUDGET (IS_SMALL_MACHINE ? 2 * WISP_MIB : 64 * WISP_MIB)
 /* How long a ring should last with nobody reading it, and the least for which it must. */
 #define WANTED_RING_MS 25U
@@ -63,6 +70,8 @@ static uint64_t sample_type(const struct wisp_perf_plan *plan)
         type |= PERF_SAMPLE_PERIOD;
     if (sampling->stacks != WISP_STACKS_NONE)
         type |= PERF_SAMPLE_CALLCHAIN;
+    if (plan->scheduler.waking_id)
+        type |= PERF_SAMPLE_RAW;
     if (wants_copies(sampling) && has(plan, WISP_PERF_STACK_COPIES))
         type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     return type;
@@ -119,11 +128,15 @@ struct perf_event_attr wisp_perf_sampler_attributes(const struct wisp_perf_plan 
     const struct wisp_sampling *sampling = plan->sampling;
     struct wisp_event sampled = wisp_gear_is_standby(gear) ? wisp_event_clock_like(event) : *event;
     struct perf_event_attr attributes = common_attributes(plan, &sampled);
-    follow_target(plan, gear == WISP_FIRST_GEAR, &attributes);
+    follow_target(plan, gear == wisp_perf_starting_gear(plan), &attributes);
     attributes.sample_type = sample_type(plan);
     attributes.freq = sampling->frequency != 0;
     attributes.sample_period =
         sampling->frequency ? sampling->frequency / wisp_gear_divisor(gear) : wisp_perf_gear_period(plan, event, gear);
+    if (attributes.freq && wisp_event_is_tracepoint(event)) {
+        attributes.freq = false;
+        attributes.sample_period = 1;
+    }
 
     bool copies = attributes.sample_type & PERF_SAMPLE_STACK_USER;
     if (copies) {
@@ -185,12 +198,12 @@ static uint64_t expected_rate(const struct wisp_sampling *sampling)
 {
     if (sampling->mechanism == WISP_BY_POLLING)
         return sampling->frequency;
-    uint64_t rate = 0;
+    uint64_t rate = sampling->wall && sampling->may_see_kernel ? ASSUMED_RATE : 0;
     for (size_t i = 0; i < sampling->event_count; i++) {
         const struct wisp_event *event = &sampling->events[i];
         uint64_t period = wisp_period_of(sampling, event);
         if (!period)
-            rate += sampling->frequency;
+            rate += wisp_event_is_tracepoint(event) ? ASSUMED_RATE : sampling->frequency;
         else if (wisp_event_is_clock(event))
             rate += WISP_NS_PER_SECOND / period;
         else
@@ -212,8 +225,10 @@ static size_t choose_ring_size(const struct wisp_perf_plan *plan, unsigned cpu_c
     uint64_t wanted = samples * SAMPLE_SIZE_WITHOUT_COPY;
     if (plan->layout.sample_type & PERF_SAMPLE_STACK_USER)
         wanted = WISP_MAX(samples * SHORT_COPY, WISP_MIN(samples * LONGEST_COPY, LARGEST_RING_FOR_LONG_COPIES));
-    for (size = SMALLEST_RING;
-         size < wanted && size < LARGEST_RING && (uint64_t)2 * size * cpu_count <= ALL_RINGS_BUDGET;)
+    wanted = WISP_MIN(wanted, LARGEST_RING);
+    if (plan->sampling->wall && (plan->layout.sample_type & PERF_SAMPLE_STACK_USER))
+        wanted = WALL_RING;
+    for (size = SMALLEST_RING; size < wanted && (uint64_t)2 * size * cpu_count <= ALL_RINGS_BUDGET;)
         size *= 2;
     return size;
 }
@@ -223,14 +238,17 @@ void wisp_perf_plan_gears(struct wisp_perf_plan *plan)
     uint64_t expected = expected_rate(plan->sampling) * LEAST_RING_MS / MS_PER_SECOND;
     uint64_t samples = WISP_MAX(expected, LEAST_RING_SAMPLES);
     uint64_t fitting = plan->ring_size / samples / sizeof(uint64_t) * sizeof(uint64_t);
-    uint32_t longest = (uint32_t)WISP_MIN(WISP_MAX(fitting, SHORTEST_COPY), LONGEST_COPY);
+    uint32_t longest =
+        (uint32_t)WISP_MIN(WISP_MAX(fitting, SHORTEST_COPY), plan->sampling->wall ? LONGEST_WALL_COPY : LONGEST_COPY);
     bool copies = plan->layout.sample_type & PERF_SAMPLE_STACK_USER;
+    plan->starts_short = !plan->sampling->wall &&
+                         expected_rate(plan->sampling) * WANTED_RING_MS / MS_PER_SECOND * SHORT_COPY > LARGEST_RING;
     plan->copy_sizes[WISP_FIRST_GEAR] = copies ? longest : 0;
     for (plan->gear_count = 1; copies && !is_polled(plan) && plan->gear_count < WISP_MAX_GEARS; plan->gear_count++) {
         uint32_t half = (plan->copy_sizes[plan->gear_count - 1] / 2 + WORD - 1) / WORD * WORD;
-        if (half < SHORT_COPY)
+        if (half < SHORT_COPY && (!plan->starts_short || plan->copy_sizes[plan->gear_count - 1] <= COPY_FOR_FAST_RATES))
             break;
-        plan->copy_sizes[plan->gear_count] = half;
+        plan->copy_sizes[plan->gear_count] = half < SHORT_COPY ? COPY_FOR_FAST_RATES : half;
     }
 }
 
@@ -259,6 +277,9 @@ void wisp_perf_plan(struct wisp_perf_plan *plan, struct wisp_sampling *sampling,
         note_missing_copies(kernel_arch, findings);
         sampling->stacks = WISP_STACKS_FP;
     }
+    if (sampling->wall)
+        wisp_perf_plan_scheduler(plan, findings);
+    plan->layout.has_states = sampling->wall;
     plan->layout.sample_type = sample_type(plan);
     if (is_polled(plan)) {
         plan->layout.sample_type |= PERF_SAMPLE_READ;

@@ -30,6 +30,12 @@ enum {
     WISP_NO_GEAR
 };
 
+struct wisp_scheduler_plan {
+    bool on_whole_cpus;
+    uint64_t waking_id; /* of that tracepoint; 0 if it cannot be had */
+    size_t woken_offset;
+};
+
 struct wisp_perf_plan {
     const struct wisp_sampling *sampling;
     unsigned features;
@@ -37,8 +43,16 @@ struct wisp_perf_plan {
     size_t ring_size;
     uint32_t copy_sizes[WISP_MAX_GEARS];
     size_t gear_count;
+    bool starts_short; /* the rate is so high that even a moment in the first gear may lose samples */
     bool has_economy_gear;
+    struct wisp_scheduler_plan scheduler;
 };
+
+/* The gear for a program of which nothing is known. */
+static inline unsigned wisp_perf_starting_gear(const struct wisp_perf_plan *plan)
+{
+    return plan->starts_short ? (unsigned)plan->gear_count - 1 : WISP_FIRST_GEAR;
+}
 
 /* Whether the kernel takes these attributes. A test can stand in for an older kernel. */
 typedef bool wisp_perf_probe(const struct perf_event_attr *attributes);

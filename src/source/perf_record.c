@@ -31,6 +31,12 @@ static uint32_t take_cpu(struct wisp_cursor *cursor, const struct wisp_perf_layo
     return cpu;
 }
 
+static void take_task(struct wisp_cursor *cursor, struct wisp_raw_event *event)
+{
+    event->pid = wisp_take_u32(cursor);
+    event->tid = wisp_take_u32(cursor);
+}
+
 /* Reads the fields at the end of a record that is no sample. */
 static void decode_trailer(const struct wisp_perf_layout *layout, struct wisp_cursor cursor,
                            struct wisp_raw_event *event)
@@ -39,7 +45,8 @@ static void decode_trailer(const struct wisp_perf_layout *layout, struct wisp_cu
     if (!layout->sample_id_all)
         return;
     wisp_seek(&cursor, (uint64_t)cursor.size - size_of_fields(layout, TRAILER_FIELDS));
-    take_field(&cursor, layout, PERF_SAMPLE_TID);
+    if (layout->sample_type & PERF_SAMPLE_TID)
+        take_task(&cursor, event);
     event->time = take_field(&cursor, layout, PERF_SAMPLE_TIME);
     wisp_skip(&cursor, size_of_fields(layout, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
     event->cpu = take_cpu(&cursor, layout);
@@ -55,12 +62,6 @@ uint64_t wisp_perf_record_time(const struct wisp_perf_layout *layout, struct wis
     struct wisp_raw_event event = {0};
     decode_trailer(layout, cursor, &event);
     return event.time;
-}
-
-static void take_task(struct wisp_cursor *cursor, struct wisp_raw_event *event)
-{
-    event->pid = wisp_take_u32(cursor);
-    event->tid = wisp_take_u32(cursor);
 }
 
 /* A chain is runs of addresses, each after a mark that says whose they are. */
@@ -83,36 +84,59 @@ static void decode_chain(struct wisp_cursor *cursor, struct wisp_perf_record *re
     }
 }
 
-/* Takes the values of `mask`, and keeps those that the architecture describes. */
-static void take_registers(const struct wisp_arch *arch, uint64_t mask, struct wisp_cursor *cursor,
-                           struct wisp_registers *registers)
+/* Of the registers of `mask`, only those that the architecture describes are kept. */
+static void plan_registers(struct wisp_register_plan *plan, const struct wisp_arch *arch, uint64_t mask)
 {
+    *plan = (struct wisp_register_plan){.arch = arch, .mask = mask};
     size_t place = 0;
     for (uint64_t described = arch ? arch->perf_mask : 0; mask; mask >>= 1, described >>= 1) {
         unsigned number = described & 1 ? arch->perf_registers[place++] : WISP_NO_REGISTER;
         if (!(mask & 1))
             continue;
-        uint64_t value = wisp_take_u64(cursor);
-        if (number == WISP_PC_REGISTER) {
-            registers->pc = value;
-        } else if (number != WISP_NO_REGISTER) {
-            registers->values[number] = value;
-            registers->known |= 1U << number;
+        if (number != WISP_NO_REGISTER) {
+            size_t to = number == WISP_PC_REGISTER
+                            ? offsetof(struct wisp_registers, pc)
+                            : offsetof(struct wisp_registers, values) + number * sizeof(uint64_t);
+            plan->moves[plan->count++] = (struct wisp_register_move){plan->size, (uint16_t)to};
+            plan->known |= number == WISP_PC_REGISTER ? 0 : 1U << number;
         }
+        plan->size += sizeof(uint64_t);
     }
 }
 
-static void decode_registers(const struct wisp_perf_layout *layout, struct wisp_cursor *cursor,
-                             struct wisp_raw_sample *sample)
+static void take_registers(const struct wisp_perf_layout *layout, struct wisp_cursor *cursor,
+                           struct wisp_perf_record *record)
 {
+    const struct wisp_arch *arch = layout->kernel_arch;
+    struct wisp_register_plan *plan = &record->register_plan;
+    uint64_t mask = layout->register_mask || !arch ? layout->register_mask : arch->perf_mask;
+    if (plan->arch != arch || plan->mask != mask)
+        plan_registers(plan, arch, mask);
+    const uint8_t *values = wisp_take_bytes(cursor, plan->size).data;
+    if (!values)
+        return;
+    struct wisp_registers *registers = &record->sample.registers;
+    for (const struct wisp_register_move *move = plan->moves, *end = move + plan->count; move < end; move++)
+        memcpy((uint8_t *)registers + move->to, values + move->from, sizeof(uint64_t));
+    if (cursor->big_endian != WISP_HOST_IS_BIG_ENDIAN) {
+        registers->pc = __builtin_bswap64(registers->pc);
+        for (size_t i = 0; i < WISP_MAX_REGISTERS; i++)
+            registers->values[i] = __builtin_bswap64(registers->values[i]);
+    }
+    registers->known = plan->known;
+}
+
+static void decode_registers(const struct wisp_perf_layout *layout, struct wisp_cursor *cursor,
+                             struct wisp_perf_record *record)
+{
+    struct wisp_raw_sample *sample = &record->sample;
     const struct wisp_arch *kernel_arch = layout->kernel_arch;
     uint64_t abi = wisp_take_u64(cursor);
     sample->kernel_thread = abi == PERF_SAMPLE_REGS_ABI_NONE;
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
         return;
     struct wisp_registers *registers = &sample->registers;
-    take_registers(kernel_arch, layout->register_mask || !kernel_arch ? layout->register_mask : kernel_arch->perf_mask,
-                   cursor, registers);
+    take_registers(layout, cursor, record);
     if (!kernel_arch)
         return;
     /* An arm64 kernel keeps a 32-bit task's registers in its first ones, under their own numbers. */
@@ -172,12 +196,12 @@ static void decode_sample(const struct wisp_perf_layout *layout, struct wisp_cur
     if (layout->sample_type & PERF_SAMPLE_CALLCHAIN)
         decode_chain(cursor, record);
     if (layout->sample_type & PERF_SAMPLE_RAW)
-        wisp_skip(cursor, wisp_take_u32(cursor));
+        record->tracepoint_data = wisp_take_bytes(cursor, wisp_take_u32(cursor));
     if (layout->sample_type & PERF_SAMPLE_BRANCH_STACK)
         record->branches =
             wisp_take_bytes(cursor, layout->branch_header_size + take_count(cursor) * layout->branch_size);
     if (layout->sample_type & PERF_SAMPLE_REGS_USER)
-        decode_registers(layout, cursor, sample);
+        decode_registers(layout, cursor, record);
     if (layout->sample_type & PERF_SAMPLE_STACK_USER)
         decode_stack(layout, cursor, sample);
 }
@@ -212,6 +236,23 @@ static void decode_task_change(struct wisp_cursor *cursor, enum wisp_raw_kind ki
     event->parent.pid = wisp_take_u32(cursor);
     event->tid = wisp_take_u32(cursor);
     event->parent.tid = wisp_take_u32(cursor);
+}
+
+static enum wisp_state state_after_switch(uint16_t misc)
+{
+    enum {
+        MISC_SWITCH_OUT_PREEMPT = 1 << 14
+    };
+    if (!(misc & PERF_RECORD_MISC_SWITCH_OUT))
+        return WISP_STATE_RUNNING;
+    return misc & MISC_SWITCH_OUT_PREEMPT ? WISP_STATE_RUNNABLE : WISP_STATE_BLOCKED;
+}
+
+static bool decode_scheduling(uint32_t type, uint16_t misc, struct wisp_raw_event *event)
+{
+    event->kind = type == WISP_PERF_RECORD_TICK ? WISP_RAW_TICK : WISP_RAW_STATE;
+    event->state = state_after_switch(misc);
+    return type == WISP_PERF_RECORD_TICK || type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
 }
 
 static bool decode_other(struct wisp_cursor *cursor, uint32_t type, uint16_t misc, struct wisp_perf_record *record)
@@ -263,5 +304,7 @@ bool wisp_perf_record_decode(const struct wisp_perf_layout *layout, struct wisp_
         return !cursor.overrun;
     }
     decode_trailer(layout, cursor, &record->event);
-    return decode_other(&cursor, type, misc, record) && !cursor.overrun;
+    if (decode_other(&cursor, type, misc, record))
+        return !cursor.overrun;
+    return layout->has_states && decode_scheduling(type, misc, &record->event);
 }

@@ -8,7 +8,8 @@
 
 enum {
     WISP_PERF_HEADER_SIZE = 8,
-    WISP_PERF_MAX_RECORD_SIZE = 65535
+    WISP_PERF_MAX_RECORD_SIZE = 65535,
+    WISP_PERF_RECORD_TICK = 0x7773 /* of wisprof's own making, with no fields but those that end every record */
 };
 
 /* What an event's attributes say of its records. */
@@ -18,6 +19,7 @@ struct wisp_perf_layout {
     const struct wisp_arch *kernel_arch; /* whose perf_mask was asked for, if registers were */
     bool sample_id_all;
     bool big_endian;
+    bool has_states;  /* switches and ticks are of use */
     size_t read_size; /* of the counters that a sample carries */
     /* The rest is for other tools' events. */
     uint64_t register_mask; /* 0: the perf_mask of `kernel_arch`. With a mask, that may be NULL. */
@@ -26,14 +28,26 @@ struct wisp_perf_layout {
     bool may_omit_used_size;                /* of a stack copy, as some Android kernels do */
 };
 
-/* A decoded record. `event` points into the struct and into the record's bytes. */
+/* Where the registers of a sample go, in bytes from the start of their values and of a struct wisp_registers. */
+struct wisp_register_plan {
+    const struct wisp_arch *arch;
+    uint64_t mask;
+    uint32_t known;
+    uint16_t size, count;
+    struct wisp_register_move {
+        uint16_t from, to;
+    } moves[WISP_MAX_REGISTERS + 1];
+};
+
+/* A decoded record. `event` points into the struct and into the record's bytes. Zero it before its first use. */
 struct wisp_perf_record {
     struct wisp_raw_event event;
     uint64_t id; /* of the perf event that it comes from */
     struct wisp_bytes counters;
-    struct wisp_bytes branches;
+    struct wisp_bytes tracepoint_data, branches;
     size_t chain_length;
     struct wisp_raw_sample sample;
+    struct wisp_register_plan register_plan; /* of the last sample, and most likely of the next */
     uint64_t chain[WISP_PERF_MAX_RECORD_SIZE / sizeof(uint64_t)];
 };
 

@@ -108,6 +108,11 @@ static uint32_t find_copy(const struct wisp_ring *ring, const struct wisp_perf_l
     const uint32_t word = sizeof(uint64_t);
     uint32_t offset = (uint32_t)wisp_perf_sample_fixed_size(layout);
     offset += word * (1 + (uint32_t)word_at(ring, record + offset));
+    if (layout->sample_type & PERF_SAMPLE_RAW) {
+        uint32_t size = 0;
+        copy_out(ring, record + offset, &size, sizeof(size));
+        offset += (uint32_t)sizeof(size) + size;
+    }
     bool has_registers = word_at(ring, record + offset) != PERF_SAMPLE_REGS_ABI_NONE;
     return offset + word * (1 + (has_registers ? (uint32_t)__builtin_popcountll(layout->kernel_arch->perf_mask) : 0));
 }

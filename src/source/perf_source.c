@@ -13,6 +13,8 @@
 #include "source/perf_watch.h"
 
 #define LONGEST_ROUND (100 * WISP_NS_PER_MS)
+#define LONGEST_PAUSED_ROUND (10 * WISP_NS_PER_MS)
+#define SWITCH_RING_SIZE (sizeof(void *) == 4 ? 256 * WISP_KIB : 512 * WISP_KIB)
 /* A change of gear can miss a thread that is just being created, so it is done again after this long. */
 #define REPEAT_DELAY (2 * WISP_NS_PER_MS)
 #define HURRY_AFTER_CUT (100 * WISP_NS_PER_MS)
@@ -21,7 +23,7 @@ struct perf_source {
     struct wisp_source source;
     struct wisp_perf_plan plan;
     size_t planned_ring_size;
-    struct wisp_rings rings;
+    struct wisp_rings rings, switch_rings;
     struct wisp_perf_events events;
     struct wisp_polling polling; /* all zeros unless the counters are polled */
     struct wisp_drain drain;
@@ -40,7 +42,7 @@ struct perf_source {
     unsigned gear;
     uint64_t repeat_at; /* 0: no need */
     uint64_t hurry_until;
-    bool awaits_exec;
+    bool awaits_exec, saw_preemption;
     struct wisp_perf_record record;
 };
 
@@ -54,15 +56,18 @@ static bool is_polled(const struct perf_source *perf)
     return perf->plan.sampling->mechanism == WISP_BY_POLLING;
 }
 
+static void enable(struct perf_source *perf, unsigned gear)
+{
+    wisp_perf_events_engage(&perf->events, gear);
+    wisp_polling_enable(&perf->polling, gear != WISP_NO_GEAR);
+    perf->takes_short_copies = gear > wisp_perf_starting_gear(&perf->plan) && gear < WISP_MAX_GEARS;
+}
+
 static void engage(struct perf_source *perf, unsigned gear)
 {
     pthread_mutex_lock(&perf->engaging);
-    if (!perf->stopped) {
-        wisp_perf_events_engage(&perf->events, gear);
-        wisp_polling_enable(&perf->polling, gear != WISP_NO_GEAR);
-        perf->takes_short_copies = gear != WISP_FIRST_GEAR && gear < WISP_MAX_GEARS;
-    }
-    perf->stopped = perf->stopped || gear == WISP_NO_GEAR;
+    if (!perf->stopped)
+        enable(perf, gear);
     pthread_mutex_unlock(&perf->engaging);
 }
 
@@ -98,12 +103,14 @@ static bool start(struct wisp_source *source, const struct wisp_raw_sink *sink, 
     perf->drain.context = perf;
     if (!wisp_drain_start(&perf->drain))
         return wisp_fail_errno(error, "cannot start a thread");
-    if (target->kind == WISP_TARGET_PROCESS)
-        wisp_describe_process(target->pid, 0, sink);
-    else if (target->kind == WISP_TARGET_SYSTEM)
+    if (target->kind == WISP_TARGET_SYSTEM || perf->plan.scheduler.on_whole_cpus)
         wisp_describe_all_processes(0, sink);
-    if (target->kind != WISP_TARGET_COMMAND || is_polled(perf))
-        change_gear(perf, WISP_FIRST_GEAR);
+    else if (target->kind == WISP_TARGET_PROCESS)
+        wisp_describe_process(target->pid, 0, sink);
+    perf->gear = wisp_perf_starting_gear(&perf->plan);
+    /* An exec enables only the events that are on the command itself. */
+    if (target->kind != WISP_TARGET_COMMAND || is_polled(perf) || perf->plan.scheduler.waking_id)
+        change_gear(perf, perf->gear);
     return true;
 }
 
@@ -111,8 +118,23 @@ static bool start(struct wisp_source *source, const struct wisp_raw_sink *sink, 
 static void note_exec(struct perf_source *perf)
 {
     wisp_gearbox_note_exec(&perf->gearbox);
-    if (perf->gear != WISP_FIRST_GEAR && !perf->gearbox.overload)
+    if (!perf->plan.starts_short && perf->gear != WISP_FIRST_GEAR && perf->gear != WISP_NO_GEAR &&
+        !perf->gearbox.overload)
         change_gear(perf, WISP_FIRST_GEAR);
+}
+
+/* A change of gear may have missed its thread. */
+static void check_gear(struct perf_source *perf, const struct wisp_open_event *from)
+{
+    if (!perf->repeat_at && !wisp_perf_events_is_in_gear(&perf->events, from, perf->gear))
+        perf->repeat_at = wisp_now() + REPEAT_DELAY;
+}
+
+static void deliver_scheduling(struct perf_source *perf, const struct wisp_open_event *from)
+{
+    check_gear(perf, from);
+    if (!perf->awaits_exec && wisp_perf_interpret_scheduling(&perf->plan, from->source, &perf->record))
+        wisp_raw_send(&perf->client->sink, &perf->record.event);
 }
 
 static void deliver_sample(struct perf_source *perf, const struct wisp_open_event *from)
@@ -131,9 +153,14 @@ static void deliver_sample(struct perf_source *perf, const struct wisp_open_even
     sample->stands_in = wisp_gear_is_standby(from->gear);
     if (sample->stands_in)
         sample->weight = (uint64_t)((double)sample->weight * perf->cycles_per_ns) + 1;
-    if (!perf->repeat_at && !wisp_perf_events_is_in_gear(&perf->events, from, perf->gear))
-        perf->repeat_at = wisp_now() + REPEAT_DELAY;
+    check_gear(perf, from);
     wisp_raw_send(&perf->client->sink, event);
+}
+
+/* The kernel names the next event to write to the ring. One that is unknown here is the ring's own. */
+static bool is_loss_of_switches(const struct perf_source *perf, const struct wisp_open_event *from)
+{
+    return perf->plan.sampling->wall && (!from || wisp_source_times_waits(from->source));
 }
 
 static void deliver_other(struct perf_source *perf, const struct wisp_open_event *from)
@@ -141,7 +168,13 @@ static void deliver_other(struct perf_source *perf, const struct wisp_open_event
     struct wisp_raw_event *event = &perf->record.event;
     wisp_perf_watch_hear(&perf->watch, from, event);
     if (event->kind == WISP_RAW_THROTTLE)
-        event->lost.source = from ? from->source : 0;
+        event->lost.source = from && from->source <= WISP_MAX_EVENTS ? from->source : 0;
+    else if (event->kind == WISP_RAW_LOST)
+        event->lost.of_switches = is_loss_of_switches(perf, from);
+    else if (event->kind == WISP_RAW_STATE && perf->awaits_exec)
+        return;
+    else if (event->kind == WISP_RAW_STATE)
+        perf->saw_preemption |= event->state == WISP_STATE_RUNNABLE;
     else if (event->kind == WISP_RAW_NAME && event->name.by_exec)
         note_exec(perf);
     else if (event->kind == WISP_RAW_EXIT)
@@ -154,6 +187,15 @@ static void deliver_other(struct perf_source *perf, const struct wisp_open_event
     wisp_raw_send(&perf->client->sink, event);
 }
 
+/* A counter's first periods are tiny, and end before the exec that enabled it has said whose process this is. */
+static bool shows_exec(const struct perf_source *perf, const struct wisp_raw_event *event)
+{
+    const struct wisp_sampling *sampling = perf->plan.sampling;
+    if (event->kind == WISP_RAW_SAMPLE || event->kind == WISP_RAW_STATE)
+        return false;
+    return !sampling->wall || event->kind == WISP_RAW_LOST || event->pid == sampling->target.pid;
+}
+
 static void deliver(void *context, struct wisp_bytes bytes)
 {
     struct perf_source *perf = context;
@@ -161,10 +203,11 @@ static void deliver(void *context, struct wisp_bytes bytes)
     if (!wisp_perf_record_decode(&perf->plan.layout, bytes, record))
         return;
     const struct wisp_open_event *from = wisp_perf_events_find(&perf->events, record->id);
-    /* A counter's first periods are tiny, and end before the exec that enabled it has said whose process this is. */
-    perf->awaits_exec = perf->awaits_exec && record->event.kind == WISP_RAW_SAMPLE;
+    perf->awaits_exec = perf->awaits_exec && !shows_exec(perf, &record->event);
     if (record->event.kind != WISP_RAW_SAMPLE)
         deliver_other(perf, from);
+    else if (from && from->source > WISP_MAX_EVENTS)
+        deliver_scheduling(perf, from);
     else if (is_polled(perf))
         wisp_polling_tick(&perf->polling, record, perf->awaits_exec ? NULL : &perf->client->sink);
     else if (from)
@@ -213,7 +256,8 @@ static void reopen_cpu(struct perf_source *perf, size_t ring)
     engage(perf, perf->gear);
     unsigned cpu = perf->rings.items[ring].cpu;
     /* A loss, even of no samples, has the recorder read again what was mapped there meanwhile. */
-    wisp_raw_send(&perf->client->sink, &(struct wisp_raw_event){.kind = WISP_RAW_LOST, .cpu = cpu});
+    struct wisp_raw_event loss = {.kind = WISP_RAW_LOST, .cpu = cpu, .lost.of_switches = perf->plan.sampling->wall};
+    wisp_raw_send(&perf->client->sink, &loss);
     report_return(perf, cpu);
 }
 
@@ -246,6 +290,11 @@ static unsigned choose_gear(struct perf_source *perf, const struct wisp_feedback
     return gear;
 }
 
+static bool is_sampling(const struct perf_source *perf)
+{
+    return !perf->stopped && perf->gear != WISP_NO_GEAR;
+}
+
 static void end_round(struct perf_source *perf)
 {
     struct wisp_feedback feedback = {0};
@@ -255,12 +304,17 @@ static void end_round(struct perf_source *perf)
     if (feedback.wants_haste)
         perf->hurry_until = now + HURRY_AFTER_CUT;
     if (now >= perf->watch.next_look && perf->watch.rounds_to_wait == 0 && wisp_drain_is_caught_up(&perf->drain) &&
-        !perf->stopped)
+        is_sampling(perf))
         keep_watch(perf);
-    perf->drain.insists = perf->watch.rounds_to_wait > 0;
-    perf->drain.hurry = now < perf->hurry_until || perf->drain.insists;
+    /* Without the kernel's help, a sleeper's stack can be had only while it sleeps. */
+    bool awaits_sleepers = perf->plan.sampling->wall && !perf->plan.sampling->may_see_kernel && !feedback.is_paused;
+    perf->drain.serves_looks = feedback.is_looking;
+    perf->drain.insists = perf->watch.rounds_to_wait > 0 || feedback.is_looking;
+    perf->drain.hurry = now < perf->hurry_until || perf->drain.insists || awaits_sleepers;
 
-    unsigned gear = choose_gear(perf, &feedback, now);
+    unsigned gear = feedback.is_paused ? WISP_NO_GEAR : choose_gear(perf, &feedback, now);
+    for (size_t ring = 0; perf->gear == WISP_NO_GEAR && gear != WISP_NO_GEAR && ring < perf->rings.count; ring++)
+        wisp_perf_watch_restart(&perf->watch, ring);
     if (gear != perf->gear) {
         change_gear(perf, gear);
     } else if (perf->repeat_at && now >= perf->repeat_at) {
@@ -273,9 +327,17 @@ static bool deliver_round(struct perf_source *perf, struct wisp_perf_merge *merg
 {
     if (!wisp_perf_merge_round(merge, &perf->plan.layout, round, deliver, perf))
         return false;
-    /* With one CPU nothing can be overtaken, and a cut stack is best seen at once. */
+    /* With one ring nothing can be overtaken, and a cut stack is best seen at once. */
     round->size = 0;
-    return perf->rings.count > 1 || wisp_perf_merge_round(merge, &perf->plan.layout, round, deliver, perf);
+    return perf->rings.count + perf->switch_rings.count > 1 ||
+           wisp_perf_merge_round(merge, &perf->plan.layout, round, deliver, perf);
+}
+
+static uint64_t round_deadline(const struct perf_source *perf)
+{
+    uint64_t longest = perf->gear == WISP_NO_GEAR ? LONGEST_PAUSED_ROUND : LONGEST_ROUND;
+    uint64_t deadline = perf->repeat_at ? perf->repeat_at : wisp_now() + longest;
+    return perf->watch.rounds_to_wait == 0 && is_sampling(perf) ? WISP_MIN(deadline, perf->watch.next_look) : deadline;
 }
 
 static void run(struct wisp_source *source, const struct wisp_source_client *client)
@@ -286,21 +348,20 @@ static void run(struct wisp_source *source, const struct wisp_source_client *cli
     perf->client = client;
     perf->awaits_exec = perf->plan.sampling->target.kind == WISP_TARGET_COMMAND;
     /* The sooner a first cut stack is seen, the fewer follow it. */
-    perf->hurry_until = wisp_now() + HURRY_AFTER_CUT;
-    perf->drain.hurry = true;
+    perf->hurry_until = perf->drain.is_unhurried ? 0 : wisp_now() + HURRY_AFTER_CUT;
+    perf->drain.hurry = !perf->drain.is_unhurried;
     for (enum wisp_queue_result result = WISP_QUEUE_ITEM; result != WISP_QUEUE_CLOSED;) {
-        uint64_t deadline = perf->repeat_at ? perf->repeat_at : wisp_now() + LONGEST_ROUND;
-        if (perf->watch.rounds_to_wait == 0 && !perf->stopped)
-            deadline = WISP_MIN(deadline, perf->watch.next_look);
         round.size = 0;
-        result = wisp_queue_pop(&perf->drain.rounds, &round, deadline);
+        result = wisp_queue_pop(&perf->drain.rounds, &round, round_deadline(perf));
         if (result != WISP_QUEUE_TIMEOUT && !deliver_round(perf, &merge, &round))
             perf->drain.out_of_memory = true;
         perf->watch.rounds_to_wait -= result == WISP_QUEUE_ITEM && perf->watch.rounds_to_wait > 0;
         end_round(perf);
     }
     struct wisp_finding finding;
-    if (wisp_polling_explain_misses(&perf->polling, &finding))
+    bool may_lack_marks = perf->plan.sampling->wall && !perf->saw_preemption && !perf->plan.scheduler.waking_id;
+    if (wisp_polling_explain_misses(&perf->polling, &finding) ||
+        (may_lack_marks && wisp_perf_explain_unmarked_switches(&finding)))
         client->report(client->context, &finding);
     wisp_buffer_free(&round);
     wisp_perf_merge_free(&merge);
@@ -309,7 +370,10 @@ static void run(struct wisp_source *source, const struct wisp_source_client *cli
 static void stop(struct wisp_source *source)
 {
     struct perf_source *perf = perf_source_of(source);
-    engage(perf, WISP_NO_GEAR);
+    pthread_mutex_lock(&perf->engaging);
+    enable(perf, WISP_NO_GEAR);
+    perf->stopped = true;
+    pthread_mutex_unlock(&perf->engaging);
     wisp_drain_stop(&perf->drain);
 }
 
@@ -327,6 +391,8 @@ static struct wisp_source_status status(struct wisp_source *source)
         .buffer_is_limited = perf->plan.ring_size < perf->planned_ring_size,
         .longest_copy = perf->plan.copy_sizes[WISP_FIRST_GEAR],
         .has_monotonic_time = perf->plan.features & WISP_PERF_MONOTONIC_TIME,
+        .sees_whole_cpus = perf->plan.scheduler.on_whole_cpus,
+        .sees_wakers = perf->plan.scheduler.waking_id != 0,
         .overload = (enum wisp_overload)perf->latest_overload,
     };
 }
@@ -339,6 +405,7 @@ static void close_source(struct wisp_source *source)
     wisp_polling_close(&perf->polling);
     wisp_perf_events_close(&perf->events);
     wisp_rings_close(&perf->rings);
+    wisp_rings_close(&perf->switch_rings);
     pthread_mutex_destroy(&perf->engaging);
     free(perf);
 }
@@ -359,6 +426,19 @@ static const struct wisp_arch *kernel_arch(void)
     return wisp_arch_of_machine(system.machine);
 }
 
+static bool open_rings(struct perf_source *perf, const struct wisp_cpu_set *cpus, struct wisp_error *error)
+{
+    struct wisp_perf_plan small = perf->plan;
+    /* An ordinary user may lock little, and sees only the target's switches. */
+    small.ring_size = small.scheduler.on_whole_cpus ? SWITCH_RING_SIZE : SWITCH_RING_SIZE / 4;
+    perf->events.switch_rings = &perf->switch_rings;
+    if (!small.sampling->wall)
+        return wisp_rings_open(&perf->rings, &perf->plan, cpus, error);
+    return wisp_rings_open(&perf->switch_rings, &small, cpus, error) &&
+           wisp_rings_open(&perf->rings, &perf->plan, cpus, error) &&
+           (perf->rings.count == perf->switch_rings.count || wisp_fail(error, "a CPU came or went; try again"));
+}
+
 struct wisp_source *wisp_perf_source_open(struct wisp_sampling *sampling, struct wisp_findings *findings,
                                           struct wisp_error *error)
 {
@@ -370,15 +450,15 @@ struct wisp_source *wisp_perf_source_open(struct wisp_sampling *sampling, struct
     }
     perf->source.operations = &operations;
     pthread_mutex_init(&perf->engaging, NULL);
-    wisp_drain_init(&perf->drain, &perf->rings, &perf->plan.layout);
+    wisp_drain_init(&perf->drain, &perf->rings, &perf->switch_rings, &perf->plan.layout);
+    perf->drain.is_unhurried = sampling->is_unhurried && sampling->stacks == WISP_STACKS_NONE && !sampling->wall;
     raise_own_limits();
 
     struct wisp_cpu_set cpus;
     wisp_cpu_set_present(&cpus);
     wisp_perf_plan(&perf->plan, sampling, kernel_arch(), wisp_cpu_set_count(&cpus), wisp_perf_probe_kernel, findings);
     perf->planned_ring_size = perf->plan.ring_size;
-    if (wisp_rings_open(&perf->rings, &perf->plan, &cpus, error) &&
-        wisp_perf_events_open(&perf->events, &perf->plan, &perf->rings, error) &&
+    if (open_rings(perf, &cpus, error) && wisp_perf_events_open(&perf->events, &perf->plan, &perf->rings, error) &&
         (!is_polled(perf) || wisp_polling_open(&perf->polling, &perf->plan, &perf->rings, error)) &&
         (wisp_perf_watch_init(&perf->watch, &perf->plan, &perf->rings, &perf->events) || wisp_fail_memory(error)))
         return &perf->source;

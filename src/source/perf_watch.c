@@ -28,10 +28,11 @@ static bool is_watched(const struct wisp_perf_watch *watch, const struct wisp_ev
 static void plan_next_look(struct wisp_perf_watch *watch, uint64_t now)
 {
     const struct wisp_sampling *sampling = watch->plan->sampling;
-    bool is_needed = is_whole_system(watch);
+    bool is_needed = false;
     for (size_t i = 0; i < sampling->event_count; i++)
         is_needed = is_needed || is_watched(watch, &sampling->events[i]);
-    bool is_at_ease = is_whole_system(watch) && watch->rounds_to_wait == 0;
+    bool is_at_ease = (is_whole_system(watch) || !is_needed) && watch->rounds_to_wait == 0;
+    is_needed = is_needed || is_whole_system(watch) || watch->plan->scheduler.on_whole_cpus;
     uint64_t interval = WISP_MAX(is_at_ease ? WHOLE_SYSTEM_LOOK_INTERVAL : LOOK_INTERVAL,
                                  watch->events->open.count * LOOK_INTERVAL_FOR_EACH_EVENT);
     watch->next_look = is_needed ? now + interval : UINT64_MAX;
@@ -80,7 +81,7 @@ void wisp_perf_watch_hear(struct wisp_perf_watch *watch, const struct wisp_open_
     if (event->kind == WISP_RAW_LOST) {
         for (size_t i = 0; i < watch->rings->count * watch->plan->sampling->event_count; i++)
             watch->counters[i].was_heard = true;
-    } else if (from && from->source) {
+    } else if (from && from->source && from->source <= WISP_MAX_EVENTS) {
         hear_sampler(watch, from, event);
     }
 }
@@ -175,12 +176,23 @@ static unsigned quiet_sources(struct wisp_perf_watch *watch, size_t ring)
     return quiet;
 }
 
+/* For a target that is less than the system, while the scheduler is followed on whole CPUs. */
+static void look_at_switches(struct wisp_perf_watch *watch, size_t ring, struct wisp_watch_news *news)
+{
+    uint64_t before = watch->cpus[ring].switch_time;
+    watch->cpus[ring].switch_time = wisp_perf_events_read(watch->events, WISP_SWITCHES, ring).count;
+    if (watch->cpus[ring].switch_time <= before)
+        wisp_cpu_set_add(&news->stalled, (unsigned)ring);
+}
+
 static void look_at_cpu(struct wisp_perf_watch *watch, size_t ring, unsigned gear, struct wisp_watch_news *news)
 {
     struct wisp_watched_cpu *cpu = &watch->cpus[ring];
     unsigned quiet = quiet_sources(watch, ring);
     bool may_be_gone = is_whole_system(watch) && !cpu->was_heard;
     cpu->was_heard = false;
+    if (watch->plan->scheduler.on_whole_cpus && !is_whole_system(watch))
+        look_at_switches(watch, ring, news);
     if (!quiet && !may_be_gone)
         return;
 

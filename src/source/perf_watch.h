@@ -20,7 +20,8 @@ struct wisp_watched_counter {
 
 struct wisp_watched_cpu {
     bool was_heard;
-    uint64_t cpu_time; /* at the last look at which it was quiet */
+    uint64_t cpu_time;    /* at the last look at which it was quiet */
+    uint64_t switch_time; /* for which its switches had been followed, at the last look */
 };
 
 struct wisp_perf_watch {

@@ -76,7 +76,10 @@ void wisp_tracer_look(struct wisp_tracer *tracer)
         if (thread->is_held) {
             wisp_tracer_check_held(tracer, thread);
         } else if (is_due(tracer, thread)) {
-            bool is_asked = is_running(&tracer->tasks, thread) && ask_to_stop(tracer, thread);
+            bool runs = is_running(&tracer->tasks, thread);
+            if (tracer->sampling.wall && (runs || wisp_tasks_read_status(&tracer->tasks, thread)))
+                wisp_tracer_follow_waits(tracer, thread);
+            bool is_asked = runs && ask_to_stop(tracer, thread);
             thread->asked_at = is_asked ? tracer->look_began : 0;
             if (!is_asked)
                 thread->seen_at = tracer->look_began;

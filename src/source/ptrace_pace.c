@@ -1,6 +1,5 @@
 #include "source/ptrace_pace.h"
 
-#include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -15,7 +14,6 @@
 #define ALARM_SIGNAL SIGVTALRM
 /* An alarm that rings just before the wait begins is missed, so it rings again. */
 #define ALARM_REPEAT WISP_NS_PER_MS
-#define SHORTEST_SLICE (100 * WISP_NS_PER_US)
 
 enum {
     COST_SPREAD = 32, /* in looks */
@@ -30,27 +28,6 @@ static void hear_alarm(int number)
     has_rung = true;
 }
 
-/* A tracer that has to wait for a CPU sees programs only where they give it up. Either request may be refused. */
-static void ask_to_run_promptly(pid_t tid)
-{
-    int policy = SCHED_OTHER;
-    struct sched_param parameters;
-    if (pthread_getschedparam(pthread_self(), &policy, &parameters) != 0 || policy != SCHED_OTHER)
-        return;
-    setpriority(PRIO_PROCESS, (id_t)tid, HIGHEST_PRIORITY);
-#ifdef SYS_sched_setattr
-    /* Since Linux 6.12 any user's thread may ask for short slices, and then goes first when it wakes. */
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice, deadline, period;
-    } attributes = {.size = sizeof(attributes), .nice = getpriority(PRIO_PROCESS, (id_t)tid), .slice = SHORTEST_SLICE};
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-#endif
-}
-
 bool wisp_pace_start(struct wisp_pace *pace, uint64_t period)
 {
     struct timespec resolution = {0};
@@ -60,7 +37,7 @@ bool wisp_pace_start(struct wisp_pace *pace, uint64_t period)
                                .interval = period,
                                .random = (uint32_t)wisp_now() | 1,
                                .tid = (pid_t)syscall(SYS_gettid)};
-    ask_to_run_promptly(pace->tid);
+    wisp_ask_to_run_promptly(HIGHEST_PRIORITY); /* else it sees programs only where they give up the CPU */
     sigaction(ALARM_SIGNAL, &(struct sigaction){.sa_handler = hear_alarm}, NULL);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = ALARM_SIGNAL};
     event.sigev_notify_thread_id = pace->tid;

@@ -169,6 +169,16 @@ static bool was_waiting(const struct wisp_tracer *tracer, const struct wisp_trac
            thread->schedule.wait_time - at_look->wait_time > now - thread->asked_at + WAKING_TIME;
 }
 
+/* How long it has been stopped: the time since the request that it spent neither on a CPU nor in the queue. */
+static uint64_t time_stopped(const struct wisp_traced_thread *thread, const struct wisp_schedule *at_look, uint64_t now)
+{
+    /* The account at the look may have lacked all the time since the last stop. */
+    uint64_t ran = thread->schedule.cpu_time - at_look->cpu_time;
+    uint64_t busy =
+        ran - WISP_MIN(ran, thread->asked_at - thread->seen_at) + thread->schedule.wait_time - at_look->wait_time;
+    return now - WISP_MIN(now, thread->asked_at + busy);
+}
+
 /* 0 if this is no sample. */
 static uint64_t weigh(struct wisp_tracer *tracer, struct wisp_traced_thread *thread,
                       const struct wisp_stopped_thread *stopped)
@@ -190,6 +200,8 @@ static uint64_t weigh(struct wisp_tracer *tracer, struct wisp_traced_thread *thr
                                      .is_coarse = !tasks->has_schedstat && !thread->process->clock_reading,
                                      .sleeps = thread->looks_as_sleeper > 0};
     weighing.is_in_call = (weighing.sleeps || was_slow || is_user_only) && wisp_is_in_system_call(stopped);
+    if (!weighing.is_in_call && tasks->has_schedstat)
+        thread->held_time += time_stopped(thread, &at_look, now);
     if (weighing.sleeps && weighing.is_in_call && was_waiting(tracer, thread, &at_look, now))
         return 0;
     uint64_t weight = wisp_weigh_sample(&thread->weigher, &weighing);
@@ -199,6 +211,7 @@ static uint64_t weigh(struct wisp_tracer *tracer, struct wisp_traced_thread *thr
 void wisp_tracer_sample(struct wisp_tracer *tracer, struct wisp_traced_thread *thread,
                         const struct wisp_stopped_thread *stopped)
 {
+    uint64_t began = wisp_now();
     uint64_t weight = weigh(tracer, thread, stopped);
     thread->was_resting = true;
     if (weight == 0)
@@ -208,4 +221,11 @@ void wisp_tracer_sample(struct wisp_tracer *tracer, struct wisp_traced_thread *t
     check_mappings(&context);
     if (!thread->process->is_too_wide)
         send_sample(&context, stopped, weight);
+    thread->held_time += wisp_now() - began;
+}
+
+void wisp_tracer_describe(struct wisp_tracer *tracer, struct wisp_traced_thread *thread)
+{
+    wisp_tracer_send_name(tracer, thread, false);
+    check_mappings(&(struct sampling_context){.tracer = tracer, .thread = thread, .time = wisp_now()});
 }

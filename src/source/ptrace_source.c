@@ -45,11 +45,6 @@ static void await(sem_t *semaphore)
         continue;
 }
 
-static uint64_t period_of(const struct wisp_sampling *sampling)
-{
-    return sampling->period ? sampling->period : WISP_NS_PER_SECOND / sampling->frequency;
-}
-
 static void report_slowness(const struct wisp_tracer *tracer)
 {
     struct wisp_finding finding;
@@ -77,6 +72,28 @@ static void end_round(struct ptrace_source *source)
     tracer->client.end_round(tracer->client.context, &feedback);
 }
 
+static void send_tick(const struct wisp_tracer *tracer, uint64_t time)
+{
+    if (tracer->sampling.wall)
+        wisp_raw_send(&tracer->client.sink, &(struct wisp_raw_event){.kind = WISP_RAW_TICK, .time = time});
+}
+
+/* A change of state is dated back to before the look that shows it, so ticks stay one look behind. */
+static void look(struct wisp_tracer *tracer)
+{
+    uint64_t look_before = tracer->look_began;
+    wisp_tracer_look(tracer);
+    send_tick(tracer, look_before);
+}
+
+/* The client reads the sleepers' stacks at the end of a round. */
+static void let_client_look(const struct wisp_tracer *tracer)
+{
+    struct wisp_feedback feedback;
+    if (tracer->sampling.wall)
+        tracer->client.end_round(tracer->client.context, &feedback);
+}
+
 static void sample_until_stopped(struct ptrace_source *source)
 {
     struct wisp_tracer *tracer = &source->tracer;
@@ -90,13 +107,15 @@ static void sample_until_stopped(struct ptrace_source *source)
             next_round = now + ROUND;
         }
         if (now >= tracer->pace.next_look) {
-            wisp_tracer_look(tracer);
+            look(tracer);
+            let_client_look(tracer);
             wisp_pace_plan_look(&tracer->pace);
         }
     }
     wisp_tracer_settle(tracer);
     WISP_FOR_EACH (thread, &tracer->tasks.threads)
         wisp_tasks_read_schedule(&tracer->tasks, *thread);
+    send_tick(tracer, wisp_now());
     end_round(source);
 }
 
@@ -104,7 +123,7 @@ static void *trace(void *argument)
 {
     struct ptrace_source *source = argument;
     struct wisp_tracer *tracer = &source->tracer;
-    bool has_pace = wisp_pace_start(&tracer->pace, period_of(&tracer->sampling));
+    bool has_pace = wisp_pace_start(&tracer->pace, wisp_clock_period(&tracer->sampling));
     source->is_attached =
         has_pace ? wisp_tracer_attach(tracer, &source->error) : wisp_fail_errno(&source->error, "cannot make a timer");
     sem_post(&source->attached);
@@ -195,7 +214,7 @@ static void check_timers(const struct wisp_sampling *sampling, struct wisp_findi
     struct timespec resolution = {0};
     clock_getres(CLOCK_MONOTONIC, &resolution);
     uint64_t tick = wisp_timespec_ns(resolution);
-    if (tick <= period_of(sampling))
+    if (tick <= wisp_clock_period(sampling))
         return;
     struct wisp_finding finding;
     wisp_finding_init(&finding, WISP_THROTTLED, "this kernel's timers tick only every %s",

@@ -25,6 +25,16 @@ struct wisp_schedule {
     uint64_t turns; /* on a CPU */
 };
 
+/* What the looks have shown of a thread's waits. */
+struct wisp_seen_waits {
+    uint64_t looked_at; /* 0 before the first */
+    uint64_t told_until;
+    bool is_asleep, was_queued;
+    struct wisp_schedule asleep; /* when it last was */
+    uint64_t woke_at;
+    uint64_t wait_time; /* of the schedule, as far as it has been told */
+};
+
 struct wisp_traced_thread {
     uint32_t tid;
     uint32_t place;
@@ -42,11 +52,13 @@ struct wisp_traced_thread {
     uint32_t idle_looks;            /* in a row, at which it had not run */
     uint32_t looks_as_sleeper;      /* for how many more it counts as one that sleeps */
     uint64_t seen_at;
-    uint64_t asked_at; /* to stop for a sample; 0 if it is not */
+    uint64_t asked_at;  /* to stop for a sample; 0 if it is not */
+    uint64_t held_time; /* in all, for samples */
     uint64_t page_faults;
     uint64_t coarse_reading; /* of its CPU time in the status */
     size_t copy_size;
     struct wisp_weigher weigher;
+    struct wisp_seen_waits waits;
 };
 
 struct wisp_traced_tasks {

@@ -2,7 +2,7 @@
  * The insides of the ptrace source, all for the one thread that traces.
  *
  * ptrace_look.c asks running threads to stop. ptrace_stops.c attaches, and answers every stop, whatever its cause.
- * ptrace_sample.c makes a sample of a thread that was asked.
+ * ptrace_sample.c makes a sample of a thread that was asked. ptrace_waits.c tells of states, for --wall.
  */
 #pragma once
 
@@ -42,3 +42,8 @@ void wisp_tracer_sample(struct wisp_tracer *tracer, struct wisp_traced_thread *t
                         const struct wisp_stopped_thread *stopped);
 /* Tells the client the name in the thread's status, if that is news. */
 void wisp_tracer_send_name(struct wisp_tracer *tracer, struct wisp_traced_thread *thread, bool by_exec);
+/* Tells the client what is news of the name and the mappings of a thread that is not stopped. */
+void wisp_tracer_describe(struct wisp_tracer *tracer, struct wisp_traced_thread *thread);
+
+/* Call it when a look has renewed the thread's status and schedule. */
+void wisp_tracer_follow_waits(struct wisp_tracer *tracer, struct wisp_traced_thread *thread);

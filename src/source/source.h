@@ -52,6 +52,9 @@ struct wisp_sampling {
     uint64_t highest_rate;      /* in Hz, that the periods of counters are known to keep to; 0 if unknown */
     enum wisp_stack_mode stacks;
     size_t buffer_size; /* for each CPU; 0 lets the source choose */
+    bool wall;          /* the first event is the wall clock, and the source also sends states and ticks */
+    bool no_wakers;     /* with `wall`: nothing is to be seen of other processes */
+    bool is_unhurried;  /* nothing waits for the samples, so the source may leave them for longer */
     bool may_see_kernel;
     bool may_step_down;      /* the clock may take over from cycles that stop giving samples */
     bool filters_afterwards; /* the counters cannot leave out a mode, so samples in the other one are dropped */
@@ -63,6 +66,12 @@ static inline uint64_t wisp_period_of(const struct wisp_sampling *sampling, cons
     return sampling->period && event->own_period ? event->own_period : sampling->period;
 }
 
+/* In nanoseconds, for the clock. */
+static inline uint64_t wisp_clock_period(const struct wisp_sampling *sampling)
+{
+    return sampling->period ? sampling->period : WISP_NS_PER_SECOND / sampling->frequency;
+}
+
 /* The rung that samples one of its events. */
 const char *wisp_source_name(const struct wisp_sampling *sampling, const struct wisp_event *event);
 
@@ -71,6 +80,8 @@ struct wisp_feedback {
     uint32_t stacks;
     uint32_t cut;        /* by the end of their copy */
     bool wants_haste;    /* rounds should follow each other closely */
+    bool is_looking;     /* at sleepers: rounds should come even with nothing in them */
+    bool is_paused;      /* samples are being dropped, and need not be taken */
     size_t deepest_need; /* the most bytes of a copy that a stack used */
 };
 
@@ -99,15 +110,17 @@ enum {
 };
 
 struct wisp_source_status {
-    uint64_t cpu_time;           /* that the target has used since the start; 0 for the whole system */
-    bool cpu_time_is_rough;      /* some may have been counted twice */
-    uint64_t longest_delay;      /* for which the source wanted a CPU and had none */
-    bool was_held_up;            /* its client fell so far behind that it had to wait */
-    bool out_of_memory;          /* it dropped records that no count shows */
-    size_t buffer_size;          /* for each CPU */
-    bool buffer_is_limited;      /* by the locked-memory limit */
-    size_t longest_copy;         /* of a stack */
-    bool has_monotonic_time;     /* else times are of a clock that only the kernel can read */
+    uint64_t cpu_time;       /* that the target has used since the start; 0 for the whole system */
+    bool cpu_time_is_rough;  /* some may have been counted twice */
+    uint64_t longest_delay;  /* for which the source wanted a CPU and had none */
+    bool was_held_up;        /* its client fell so far behind that it had to wait */
+    bool out_of_memory;      /* it dropped records that no count shows */
+    size_t buffer_size;      /* for each CPU */
+    bool buffer_is_limited;  /* by the locked-memory limit */
+    size_t longest_copy;     /* of a stack */
+    bool has_monotonic_time; /* else times are of a clock that only the kernel can read */
+    bool sees_whole_cpus;    /* it sends the states of all threads, not only of the target's */
+    bool sees_wakers;
     enum wisp_overload overload; /* the latest, even if it is over */
 };
 

@@ -124,7 +124,11 @@ bool wisp_stored_read(const char *path, struct wisp_stored_header *header, wisp_
     struct wisp_file opened = WISP_NO_FILE;
     if (!wisp_file_open(&opened, path))
         return wisp_fail_errno(error, "cannot read %s", path);
-    size_t size = (size_t)WISP_MIN(opened.size, MAX_FILE_SIZE);
+    if (opened.size > MAX_FILE_SIZE) {
+        wisp_file_close(&opened);
+        return wisp_fail(error, "a sample file is larger than 1 GiB: %s", path);
+    }
+    size_t size = (size_t)opened.size;
     WISP_SCOPED_MEMORY uint8_t *bytes = malloc(size + 1);
     bool was_read = bytes && wisp_read_at(opened.fd, 0, bytes, size);
     wisp_file_close(&opened);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "base/text.h"
@@ -34,6 +35,7 @@ enum {
 };
 
 #define KERNEL_THREAD_FLAG 0x00200000U
+#define FIRST_PID_NAMESPACE 0xeffffffcU
 
 static bool list_numbers(const char *path, struct wisp_ids *ids)
 {
@@ -162,6 +164,12 @@ uint64_t wisp_read_status_mask(uint32_t tid, const char *name)
     return strtoull(value + (length > DIGITS ? length - DIGITS : 0), NULL, 16);
 }
 
+bool wisp_is_in_container(void)
+{
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != FIRST_PID_NAMESPACE;
+}
+
 uint32_t wisp_process_of_thread(uint32_t tid)
 {
     long pid = wisp_read_status_number(tid, "Tgid");
@@ -179,6 +187,19 @@ uint64_t wisp_process_cpu_time(uint32_t pid)
 {
     clockid_t clock = 0;
     return clock_getcpuclockid((pid_t)pid, &clock) == 0 ? wisp_clock_ns(clock) : 0;
+}
+
+/* The file says "running", or ends with the two addresses. */
+bool wisp_read_sleep(uint32_t pid, uint32_t tid, struct wisp_sleep *sleep)
+{
+    char text[STAT_SIZE];
+    WISP_SCOPED_FD fd = wisp_open_task_file(pid, tid, "syscall");
+    if (fd < 0 || !wisp_reread_text(fd, text, sizeof(text)))
+        return false;
+    *sleep = (struct wisp_sleep){0};
+    for (const char *space = strchr(text, ' '); space; space = strchr(space + 1, ' '))
+        *sleep = (struct wisp_sleep){true, sleep->pc, strtoull(space, NULL, 16)};
+    return true;
 }
 
 /* A line reads "start-end perms offset major:minor inode path". */

@@ -17,7 +17,8 @@ enum wisp_target_kind {
 /* What is to be measured. */
 struct wisp_target {
     enum wisp_target_kind kind;
-    uint32_t pid; /* a command has not called exec yet */
+    uint32_t pid;     /* a command has not called exec yet */
+    const char *name; /* of a process that is still to be found, while `pid` is 0 */
 };
 
 struct wisp_ids {
@@ -56,6 +57,8 @@ bool wisp_read_task_text(uint32_t pid, uint32_t tid, const char *name, char *tex
 bool wisp_reread_task_status(int fd, struct wisp_task_status *status);
 
 bool wisp_read_task_status(uint32_t pid, uint32_t tid, struct wisp_task_status *status);
+/* Whether this process is in a namespace that numbers processes in its own way. */
+bool wisp_is_in_container(void);
 /* The process that a thread belongs to, or 0. */
 uint32_t wisp_process_of_thread(uint32_t tid);
 bool wisp_process_has_ended(uint32_t pid);
@@ -66,6 +69,15 @@ long wisp_read_status_number(uint32_t pid, const char *name);
 /* The same for a set of signals or capabilities, or 0. */
 uint64_t wisp_read_status_mask(uint32_t tid, const char *name);
 bool wisp_read_status_field(uint32_t tid, const char *name, char *value, size_t size);
+
+/* Where a thread entered the kernel. Both addresses are 0 for one that has no user side. */
+struct wisp_sleep {
+    bool is_asleep;
+    uint64_t sp, pc;
+};
+
+/* It does not disturb the thread. False with errno. */
+bool wisp_read_sleep(uint32_t pid, uint32_t tid, struct wisp_sleep *sleep);
 
 struct wisp_proc_mapping {
     uint64_t start, end, offset;

@@ -36,6 +36,7 @@ void wisp_supervisor_init(struct wisp_supervisor *supervisor, const struct wisp_
     static const int passed_on[] = {SIGUSR1, SIGUSR2};
     *supervisor = (struct wisp_supervisor){.target = *target, .command = command, .deadline = WISP_NEVER};
     sigemptyset(&supervisor->signals);
+    sigemptyset(&supervisor->kept);
     for (size_t i = 0; i < WISP_COUNT_OF(always); i++)
         sigaddset(&supervisor->signals, always[i]);
     for (size_t i = 0; i < WISP_COUNT_OF(unless_ignored); i++)
@@ -87,11 +88,17 @@ static void suspend(const struct wisp_supervisor *supervisor, int number)
     sigprocmask(SIG_BLOCK, &suspending, NULL);
 }
 
-void wisp_supervisor_wait(struct wisp_supervisor *supervisor, uint64_t longest)
+void wisp_supervisor_keep(struct wisp_supervisor *supervisor, int number)
 {
-    siginfo_t info;
-    int number = take_signal(&supervisor->signals, longest, &info);
-    if (number <= 0 || number == SIGCHLD || number == SIGCONT)
+    sigaddset(&supervisor->signals, number);
+    sigaddset(&supervisor->kept, number);
+    sigprocmask(SIG_BLOCK, &supervisor->kept, NULL);
+}
+
+static void deal_with(struct wisp_supervisor *supervisor, const siginfo_t *info)
+{
+    int number = info->si_signo;
+    if (number == SIGCHLD || number == SIGCONT)
         return;
     if (number == SIGTSTP || number == SIGTTIN) {
         suspend(supervisor, number);
@@ -103,10 +110,21 @@ void wisp_supervisor_wait(struct wisp_supervisor *supervisor, uint64_t longest)
         return;
     }
     /* What the terminal sends, the command gets itself. It may go on after Ctrl-C, and then so does the measuring. */
-    if (!is_from_terminal(&info) && info.si_pid != command->pid)
+    if (!is_from_terminal(info) && info->si_pid != command->pid)
         kill(command->pid, number);
     if (number == SIGTERM || number == SIGHUP)
         supervisor->deadline = WISP_MIN(supervisor->deadline, wisp_now() + GRACE);
+}
+
+int wisp_supervisor_wait(struct wisp_supervisor *supervisor, uint64_t longest)
+{
+    siginfo_t info;
+    int number = take_signal(&supervisor->signals, longest, &info);
+    if (number > 0 && sigismember(&supervisor->kept, number))
+        return number;
+    if (number > 0)
+        deal_with(supervisor, &info);
+    return 0;
 }
 
 bool wisp_supervisor_is_done(const struct wisp_supervisor *supervisor)

@@ -14,7 +14,7 @@
 struct wisp_supervisor {
     struct wisp_target target;
     struct wisp_command *command; /* NULL if there is none */
-    sigset_t signals;
+    sigset_t signals, kept;
     uint64_t deadline; /* a signal may bring it forward */
 };
 
@@ -23,8 +23,10 @@ void wisp_supervisor_init(struct wisp_supervisor *supervisor, const struct wisp_
                           struct wisp_command *command);
 /* From here on, signals wait for wisp_supervisor_wait. Until then Ctrl-C ends wisprof. */
 void wisp_supervisor_hold_signals(const struct wisp_supervisor *supervisor);
-/* Sleeps until a signal has been dealt with, or for `longest` nanoseconds. */
-void wisp_supervisor_wait(struct wisp_supervisor *supervisor, uint64_t longest);
+/* From here on this signal is the caller's own: it is held, and wisp_supervisor_wait returns it. */
+void wisp_supervisor_keep(struct wisp_supervisor *supervisor, int number);
+/* Sleeps until a signal has been dealt with, or for `longest` nanoseconds. Returns a kept signal, or 0. */
+int wisp_supervisor_wait(struct wisp_supervisor *supervisor, uint64_t longest);
 /* Whether the target has ended or the deadline has passed. */
 bool wisp_supervisor_is_done(const struct wisp_supervisor *supervisor);
 /* Waits for the command to end, if there is one, and reaps it. */

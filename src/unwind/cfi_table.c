@@ -25,7 +25,6 @@ enum {
 
 #define LENGTH_OF_64_BIT_FORM 0xffffffffU
 #define MAX_RECORD_SIZE WISP_MIB
-#define MAX_INDEXED_SIZE (256 * WISP_MIB)
 
 /* A CIE or an FDE. */
 struct record {
@@ -239,7 +238,7 @@ static void load_debug_frame(struct wisp_cfi_table *table)
 {
     const struct wisp_elf_section *section = wisp_elf_section_named(table->elf, ".debug_frame");
     size_t size = 0;
-    table->loaded = section ? wisp_elf_load_section(table->elf, section, &size) : NULL;
+    table->loaded = section ? wisp_elf_load_section(table->elf, section, WISP_MAX_TABLE_SIZE, &size) : NULL;
     table->size = table->loaded ? size : 0;
 }
 
@@ -249,7 +248,7 @@ static void build_index(struct wisp_cfi_table *table)
     if (!table->is_eh_frame)
         load_debug_frame(table);
     struct record record;
-    for (uint64_t offset = 0; offset < MAX_INDEXED_SIZE && read_record(table, offset, &record);
+    for (uint64_t offset = 0; offset < WISP_MAX_TABLE_SIZE && read_record(table, offset, &record);
          offset = record.next_offset) {
         struct wisp_cfi_entry entry;
         /* The linker leaves the entries of functions that it dropped at address 0. */

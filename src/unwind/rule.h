@@ -44,7 +44,8 @@ struct wisp_rule {
     uint8_t kind;
     uint8_t flags;
     uint8_t count;
-    bool is_plain; /* the CFA is a register plus an offset, and all else is saved near it; set when it is cached */
+    bool is_plain;  /* the CFA is a register plus an offset, and all else is saved near it; set when it is cached */
+    uint32_t saved; /* if it is plain: a bit for each register that it lists */
     struct wisp_place cfa, return_address;
     struct wisp_place registers[WISP_MAX_REGISTERS];
 };

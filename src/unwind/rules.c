@@ -160,8 +160,9 @@ struct wisp_known_site *wisp_rules_derive(struct wisp_rules *rules, uint64_t off
         rules->sites.count = 0;
     }
     answer.rule.is_plain = is_plain(&answer.rule, rules->arch->arch);
+    for (unsigned i = 0; i < answer.rule.count; i++)
+        answer.rule.saved |= 1U << answer.rule.registers[i].target;
     /* Most rules are alike, so each is kept once, and only as far as it is filled. */
-
     uint32_t number = wisp_intern(&rules->distinct_rules, &answer.rule, wisp_rule_size(&answer.rule));
     if (!number)
         return NULL;

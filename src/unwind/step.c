@@ -17,13 +17,19 @@ struct step {
     uint64_t missed_address;
 };
 
-static inline bool read_number(const struct wisp_memory *memory, uint64_t address, size_t size, uint64_t *value)
+static inline bool read_copied_word(const struct wisp_memory *memory, uint64_t address, size_t size, uint64_t *value)
 {
     uint64_t into = address - memory->copy_address;
-    if (into < memory->copy.size && size <= memory->copy.size - into) {
-        *value = wisp_load(memory->copy.data + into, size, memory->big_endian);
+    if (into >= memory->copy.size || into + size > memory->copy.size)
+        return false;
+    *value = wisp_load(memory->copy.data + into, size, memory->big_endian);
+    return true;
+}
+
+static inline bool read_number(const struct wisp_memory *memory, uint64_t address, size_t size, uint64_t *value)
+{
+    if (read_copied_word(memory, address, size, value))
         return true;
-    }
     uint8_t bytes[sizeof(*value)];
     if (!memory->read || !memory->read(memory->context, address, bytes, size))
         return false;
@@ -177,38 +183,31 @@ static bool fail(const struct step *step, enum wisp_ending otherwise, enum wisp_
     return false;
 }
 
-static void arrive(struct wisp_walk *walk, const struct wisp_arch *arch, uint64_t slot, uint64_t word)
-{
-    walk->registers.pc = word & arch->code_mask;
-    walk->frame_flags = WISP_FRAME_RETURN | (word & ~arch->code_mask & 1 ? WISP_FRAME_THUMB : 0U);
-    walk->return_slot = slot;
-    walk->return_word = word;
-}
-
-/* Nearly every step is from one call to the next, by a plain rule, within the copy. False if this one is not. */
+/* Nearly every step is by a plain rule, within the copy. False if this one is not. */
 static bool step_plainly(struct wisp_walk *walk, const struct wisp_rule *rule, const struct wisp_memory *memory)
 {
     const struct wisp_arch *arch = walk->arch->arch;
     uint64_t *values = walk->registers.values;
-    if (!rule->is_plain || !(walk->frame_flags & WISP_FRAME_RETURN) || walk->by_frame_pointer ||
-        !(walk->registers.known & ~walk->in_memory & 1U << rule->cfa.base))
+    if (!rule->is_plain || walk->by_frame_pointer || !(walk->registers.known >> rule->cfa.base & 1) ||
+        (!(walk->frame_flags & WISP_FRAME_RETURN) && rule->count > 0)) /* which an epilogue may have popped */
         return false;
-    uint64_t cfa = values[rule->cfa.base] + (uint64_t)(int64_t)rule->cfa.offset;
+    uint64_t base = values[rule->cfa.base];
+    if ((walk->in_memory >> rule->cfa.base & 1) && !read_copied_word(memory, base, arch->word_size, &base))
+        return false;
+    uint64_t cfa = base + (uint64_t)(int64_t)rule->cfa.offset;
     uint64_t slot = cfa + (uint64_t)(int64_t)rule->return_address.offset;
-    uint64_t into = slot - memory->copy_address;
-    if (cfa <= values[arch->sp] || (cfa & (arch->word_size - 1U)) || into >= memory->copy.size ||
-        memory->copy.size - (size_t)into < arch->word_size)
+    uint64_t word = 0;
+    if (cfa <= values[arch->sp] || (cfa & (arch->word_size - 1U)) ||
+        !read_copied_word(memory, slot, arch->word_size, &word))
         return false;
 
-    uint32_t saved = 0;
-    for (const struct wisp_place *place = rule->registers; place < rule->registers + rule->count; place++) {
+    const uint32_t saved = rule->saved;
+    for (const struct wisp_place *place = rule->registers, *end = place + rule->count; place < end; place++)
         values[place->target] = cfa + (uint64_t)(int64_t)place->offset;
-        saved |= 1U << place->target;
-    }
     values[arch->sp] = cfa;
     walk->registers.known = (walk->registers.known & arch->preserved) | saved | 1U << arch->sp;
     walk->in_memory = (walk->in_memory & arch->preserved) | saved;
-    arrive(walk, arch, slot, wisp_load(memory->copy.data + (size_t)into, arch->word_size, memory->big_endian));
+    wisp_arrive(walk, arch, slot, word);
     return true;
 }
 
@@ -233,7 +232,7 @@ __attribute__((noinline)) static bool step_by_any_rule(struct wisp_walk *walk, c
         return fail(&step, WISP_ENDING_NO_RULE, ending);
 
     update_registers(&step, rule, walk);
-    arrive(walk, arch, is_saved ? slot : 0, word);
+    wisp_arrive(walk, arch, is_saved ? slot : 0, word);
     if (rule->flags & WISP_RULE_SIGNAL)
         walk->frame_flags = 0;
     walk->by_frame_pointer = rule->flags & WISP_RULE_FRAME_POINTER;

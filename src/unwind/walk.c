@@ -1,6 +1,7 @@
 #include "unwind/walk.h"
 
 #include "image/plt.h"
+#include "unwind/echo.h"
 #include "unwind/step.h"
 
 /* The bytes around a sampled address in generated code that tell whether it has a frame there. */
@@ -19,7 +20,11 @@ struct position {
 void wisp_walk_start(struct wisp_walk *walk, const struct wisp_unwind_arch *arch,
                      const struct wisp_registers *registers)
 {
-    *walk = (struct wisp_walk){.arch = arch, .registers = *registers};
+    walk->arch = arch;
+    walk->registers = *registers;
+    walk->in_memory = walk->frame_flags = 0;
+    walk->by_frame_pointer = false;
+    walk->return_slot = walk->return_word = walk->missed_address = 0;
 }
 
 static inline bool find_region(const struct wisp_address_space *space, uint64_t address,
@@ -116,8 +121,8 @@ static bool has_passed_first_frame(const struct wisp_walk *walk, const struct wi
            first > sp + count * arch->word_size;
 }
 
-enum wisp_ending wisp_walk_run(struct wisp_walk *walk, const struct wisp_memory *memory,
-                               const struct wisp_address_space *space, struct wisp_frames *frames)
+static enum wisp_ending follow_callers(struct wisp_walk *walk, const struct wisp_memory *memory,
+                                       const struct wisp_address_space *space, struct wisp_frames *frames)
 {
     struct position position = {0};
     struct wisp_rule generated;
@@ -142,9 +147,24 @@ enum wisp_ending wisp_walk_run(struct wisp_walk *walk, const struct wisp_memory 
         if (rule->kind != WISP_RULE_STEP)
             return WISP_ENDING_NO_RULE;
         enum wisp_ending ending = WISP_ENDING_WHOLE;
-        if (!wisp_step(walk, rule, position.region.rules, memory, &ending) || has_passed_first_frame(walk, memory))
+        if (!wisp_step(walk, rule, position.region.rules, memory, &ending))
             return ending;
+        if ((space->echo && wisp_echo_follow(space->echo, walk, rule, memory, frames)) ||
+            has_passed_first_frame(walk, memory))
+            return WISP_ENDING_WHOLE;
     }
+}
+
+enum wisp_ending wisp_walk_run(struct wisp_walk *walk, const struct wisp_memory *memory,
+                               const struct wisp_address_space *space, struct wisp_frames *frames)
+{
+    frames->number = frames->repeated = 0;
+    if (space->echo)
+        wisp_echo_begin(space->echo);
+    enum wisp_ending ending = follow_callers(walk, memory, space, frames);
+    if (space->echo && ending == WISP_ENDING_WHOLE)
+        wisp_echo_keep(space->echo, frames);
+    return ending;
 }
 
 enum wisp_ending wisp_walk_chain(struct wisp_addresses chain, const struct wisp_address_space *space,

@@ -23,6 +23,7 @@ struct wisp_address_space {
     /* Reads generated code, which no file holds. May be NULL. */
     bool (*read_code)(void *context, uint64_t address, void *bytes, size_t size);
     void *context;
+    struct wisp_echo *echo; /* of echo.h; may be NULL */
 };
 
 struct wisp_frame {
@@ -36,6 +37,8 @@ struct wisp_frame {
 struct wisp_frames {
     struct wisp_frame *items;
     size_t count, limit;
+    /* Whole walks with one echo are numbered from 1. So many outer frames are those of the walk before. */
+    uint32_t number, repeated;
 };
 
 /* One frame's registers. A walk that ended with WISP_ENDING_COPY_ENDED can be run again with more memory. */

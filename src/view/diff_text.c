@@ -83,7 +83,7 @@ static void print_verdict(FILE *out, const struct wisp_comparison *comparison)
         fprintf(out, "No %s changed beyond noise\n", noun);
 
     const struct wisp_change *whole = &comparison->whole;
-    wisp_text_print(out, comparison->event->unit == WISP_UNIT_NANOSECONDS ? "CPU time" : comparison->event->name);
+    wisp_text_print(out, wisp_event_measure(comparison->event));
     fprintf(out, ": %s -> %s", format_weight(comparison, whole->value[WISP_OLD]).text,
             format_weight(comparison, whole->value[WISP_NEW]).text);
     if (comparison->basis == WISP_BASIS_TIME)

@@ -49,6 +49,7 @@ static bool print_data(FILE *out, const struct contents *contents)
         wisp_html_changes(&data, &contents->model, contents->comparison);
     } else {
         wisp_html_profile_heading(&data, contents->selection);
+        wisp_html_waits(&data, &contents->model, contents->selection);
     }
     wisp_html_findings(&data, contents->findings);
     wisp_html_files(&data, &contents->model, contents->sources);

@@ -19,6 +19,9 @@ void wisp_html_tables(struct wisp_html_data *data, const struct wisp_html_model 
 /* With no `sources`, the files have no text. */
 void wisp_html_files(struct wisp_html_data *data, const struct wisp_html_model *model,
                      const struct wisp_source_paths *sources);
+/* The longest waits, the markers and the clocks. */
+void wisp_html_waits(struct wisp_html_data *data, const struct wisp_html_model *model,
+                     const struct wisp_selection *selection);
 void wisp_html_findings(struct wisp_html_data *data, const struct wisp_findings *findings);
 /* Each writes the title, the facts and the event. */
 void wisp_html_profile_heading(struct wisp_html_data *data, const struct wisp_selection *selection);

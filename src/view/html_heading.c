@@ -31,7 +31,7 @@ static void write_event(struct wisp_html_data *data, const struct wisp_profile_e
 
 static const char *measure_of(const struct wisp_profile_event *event)
 {
-    return event->unit == WISP_UNIT_NANOSECONDS ? "CPU time" : event->name;
+    return wisp_event_measure(event);
 }
 
 static struct wisp_short_text format_weight(const struct wisp_profile_event *event, double weight)

@@ -117,11 +117,26 @@ static bool import_stacks(struct importer *importer)
     return true;
 }
 
+struct lane_key {
+    uintptr_t device, name, tid;
+};
+
+static struct lane_key key_of_thread(const struct wisp_profile_thread *thread)
+{
+    return (struct lane_key){(uintptr_t)thread->device, (uintptr_t)thread->name, thread->tid};
+}
+
+uint32_t wisp_html_model_lane(const struct wisp_html_model *model, const struct wisp_profile_thread *thread)
+{
+    struct lane_key key = key_of_thread(thread);
+    return wisp_interner_find(&model->thread_numbers, &key, sizeof(key)) - 1;
+}
+
 /* A lane for each row of `report --by thread`. WISP_NONE when out of memory. */
 static uint32_t import_thread(struct wisp_html_model *model, const struct wisp_profile_thread *thread)
 {
-    const uintptr_t key[] = {(uintptr_t)thread->device, (uintptr_t)thread->name, thread->tid};
-    uint32_t number = wisp_intern(&model->thread_numbers, key, sizeof(key));
+    struct lane_key key = key_of_thread(thread);
+    uint32_t number = wisp_intern(&model->thread_numbers, &key, sizeof(key));
     return number <= model->threads.count || WISP_PUSH(&model->threads, *thread) ? number - 1 : WISP_NONE;
 }
 
@@ -137,7 +152,7 @@ static bool import_moments(struct importer *importer)
         if (!is_selected[moment->cell])
             continue;
         struct wisp_html_sample sample = {(uint32_t)(moment->time / model->tick),
-                                          import_thread(model, &profile->threads.items[cell->thread]), moment->state,
+                                          import_thread(model, &profile->threads.items[cell->thread]), cell->state,
                                           importer->stack_of_stack[cell->stack], moment->amount};
         if (sample.thread == WISP_NONE || !WISP_PUSH(&model->samples, sample))
             return false;

@@ -53,3 +53,5 @@ void wisp_html_model_free(struct wisp_html_model *model);
 
 /* The function of a row of that comparison, or 0. */
 uint32_t wisp_html_model_find(const struct wisp_html_model *model, const struct wisp_compare_key *key);
+/* The index of a thread that has samples. */
+uint32_t wisp_html_model_lane(const struct wisp_html_model *model, const struct wisp_profile_thread *thread);

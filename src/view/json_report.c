@@ -70,6 +70,10 @@ static void write_totals(struct wisp_json *json, const struct wisp_selection *se
     wisp_json_number(json, "throttled", profile->throttled);
     wisp_json_number(json, "whole_stacks", selection->reached[WISP_REACH_WHOLE]);
     wisp_json_number(json, "joined_stacks", selection->reached[WISP_REACH_JOINED]);
+    wisp_json_begin_object(json, "states");
+    for (unsigned state = 0; state < WISP_STATE_COUNT; state++)
+        wisp_json_number(json, wisp_state_names[state], selection->weight_in[state]);
+    wisp_json_end_object(json);
     wisp_json_number(json, "duration", profile->duration);
     wisp_json_string(json, "event", event ? event->name : NULL);
     wisp_json_string(json, "unit", event && event->unit == WISP_UNIT_NANOSECONDS ? "nanoseconds" : "events");
@@ -122,27 +126,82 @@ static void write_tree(struct wisp_json *json, const struct wisp_profile *profil
     wisp_json_end_array(json);
 }
 
-void wisp_write_json_report(FILE *out, const struct wisp_selection *selection, enum wisp_grouping grouping,
-                            const struct wisp_rows *rows, const char *tree_key, const struct wisp_tree *tree,
+/* Names, root first. */
+static bool write_stack(struct wisp_json *json, const struct wisp_profile *profile, const char *key, uint32_t stack)
+{
+    WISP_VECTOR(uint32_t) path = {0};
+    for (; stack != WISP_NONE && WISP_PUSH(&path, stack);)
+        stack = profile->stacks.items[stack].parent;
+    wisp_json_begin_array(json, key);
+    for (size_t i = path.count; i-- > 0;)
+        wisp_json_string(json, NULL, profile->functions.items[wisp_stack_function(profile, path.items[i])].name);
+    wisp_json_end_array(json);
+    WISP_FREE_VECTOR(&path);
+    return stack == WISP_NONE;
+}
+
+static bool write_wait(struct wisp_json *json, const struct wisp_profile *profile, const struct wisp_wait *wait)
+{
+    const struct wisp_profile_thread *waker = wait->waker == WISP_NONE ? NULL : &profile->threads.items[wait->waker];
+    wisp_json_begin_object(json, NULL);
+    write_item(json, profile, WISP_BY_THREAD, wait->thread);
+    wisp_json_string(json, "state", wisp_state_names[wait->state]);
+    wisp_json_number(json, "from", wisp_wait_start(wait));
+    wisp_json_number(json, "to", wait->to);
+    wisp_json_number(json, "length", wait->length);
+    wisp_json_bool(json, "ended", !wait->goes_on);
+    bool had_memory = write_stack(json, profile, "stack", wisp_cell_site(profile, &profile->cells.items[wait->cell]));
+    wisp_json_string(json, "woken_by", waker && wait->state == WISP_STATE_BLOCKED ? waker->name : NULL);
+    wisp_json_string(json, "held_by", waker && wait->state == WISP_STATE_RUNNABLE ? waker->name : NULL);
+    if (waker) {
+        wisp_json_number(json, "by_tid", waker->tid);
+        had_memory = had_memory && write_stack(json, profile, "by_stack", wait->waker_stack);
+    }
+    wisp_json_end_object(json);
+    return had_memory;
+}
+
+static void write_markers(struct wisp_json *json, const struct wisp_profile *profile)
+{
+    wisp_json_begin_array(json, "markers");
+    WISP_FOR_EACH (marker, &profile->markers) {
+        wisp_json_begin_object(json, NULL);
+        wisp_json_number(json, "time", marker->time);
+        wisp_json_string(json, "text", marker->text);
+        wisp_json_end_object(json);
+    }
+    wisp_json_end_array(json);
+}
+
+bool wisp_write_json_report(FILE *out, const struct wisp_selection *selection, const struct wisp_json_parts *parts,
                             const struct wisp_error *error)
 {
     struct wisp_json json = {.out = out};
+    bool had_memory = true;
     wisp_json_begin_object(&json, NULL);
     if (error)
         wisp_json_string(&json, "error", error->finding.message);
     write_totals(&json, selection);
     write_run(&json, selection);
+    write_markers(&json, selection->profile);
     wisp_findings_write_json(&json, &selection->findings);
 
     wisp_json_begin_array(&json, "rows");
-    WISP_FOR_EACH (row, rows) {
+    WISP_FOR_EACH (row, parts->rows) {
         wisp_json_begin_object(&json, NULL);
-        write_item(&json, selection->profile, grouping, row->item);
+        write_item(&json, selection->profile, parts->grouping, row->item);
         write_amounts(&json, row->self, row->total);
         wisp_json_end_object(&json);
     }
     wisp_json_end_array(&json);
-    if (tree)
-        write_tree(&json, selection->profile, tree_key, tree);
+    if (parts->tree)
+        write_tree(&json, selection->profile, parts->tree_key, parts->tree);
+    if (parts->waits) {
+        wisp_json_begin_array(&json, "waits");
+        WISP_FOR_EACH (wait, parts->waits)
+            had_memory = had_memory && write_wait(&json, selection->profile, wait);
+        wisp_json_end_array(&json);
+    }
     wisp_json_end_object(&json);
+    return had_memory;
 }

@@ -21,11 +21,20 @@ static void print_measure(FILE *out, const struct wisp_selection *selection)
 {
     const struct wisp_profile_event *event = &selection->profile->events.items[selection->event];
     if (event->unit == WISP_UNIT_NANOSECONDS) {
-        fprintf(out, "%s of CPU time", wisp_format_duration(selection->total.weight).text);
+        fprintf(out, "%s of %s", wisp_format_duration(selection->total.weight).text, wisp_event_measure(event));
     } else {
         fprintf(out, "%s ", wisp_format_count(selection->total.weight).text);
         wisp_text_print(out, event->name);
     }
+}
+
+static void print_states(FILE *out, const struct wisp_selection *selection)
+{
+    if (!wisp_event_is_wall(&selection->profile->events.items[selection->event]))
+        return;
+    for (unsigned state = 0; state < WISP_STATE_COUNT; state++)
+        fprintf(out, "%.1f%% %s%s", wisp_percent(selection->weight_in[state], selection->total.weight),
+                wisp_state_names[state], state + 1 < WISP_STATE_COUNT ? ", " : "\n");
 }
 
 static void print_stand_ins(FILE *out, const struct wisp_selection *selection)
@@ -73,6 +82,7 @@ void wisp_print_description(const struct wisp_page *page, const struct wisp_sele
     if (profile->throttled)
         fprintf(out, "; throttled %s times", wisp_format_count(profile->throttled).text);
     fputc('\n', out);
+    print_states(out, selection);
     print_stand_ins(out, selection);
     print_other_events(out, selection);
 }

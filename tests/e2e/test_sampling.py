@@ -88,7 +88,7 @@ def test_event_limited_to_user_or_kernel(wisprof, puppet, kernel_visible, suffix
 
 def test_stacks_none_keeps_the_leaf_alone(wisprof, puppet):
     recording = wisprof.record("--stacks", "none", "--", puppet, input=script("work 0.2"))
-    stacks = recording.stacks()
+    stacks = recording.stacks("--no-inline")
     assert stacks[("work",)] == about(200), folded.describe(stacks)
     assert {len(stack) for stack in stacks} == {1}
     assert "broken-stacks" not in recording.findings

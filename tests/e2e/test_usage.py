@@ -56,7 +56,7 @@ def test_mistyped_file_name(wisprof, puppet):
         (f"record --buffer-size 3X {RUN}", 125, "3X"),
         (f"record --realtime 100 {RUN}", 125, "99"),
         (f"record -e cpu-clock:x {RUN}", 125, ":x"),
-        ("record -p abc", 125, "abc"),
+        ("record -p 12,,3", 125, "12,,3"),
         ("report --time 5", 2, "--time"),
         ("report --time 5..2", 2, "5..2"),
         ("report --limit many", 2, "many"),

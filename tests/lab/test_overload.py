@@ -38,18 +38,18 @@ def test_pauses_by_the_kernel_are_counted_and_shown(limited):
 
 @pytest.mark.parametrize("rate", ["-e cpu-clock -c 1000000", "-e cycles -F 1000"])
 def test_overloaded_recorder_lowers_the_rate_and_the_shares_stay_true(arm64, rate):
-    """Each shape gets the same CPU time. Deep stacks are too dear to unwind at this rate, and shallow ones are not."""
+    """Each shape gets the same CPU time. Deep, changing stacks are too dear to unwind at this rate."""
     arm64.install("chains.c")
-    recording = arm64.record(f"{rate} -- ./chains 1 alloca deep")
+    recording = arm64.record(f"{rate} -- ./chains 1 alloca restless")
     assert "lowered the rate" in recording.findings["throttled"]["message"]
     assert "[throttled]" in recording.result.stderr
     assert recording.summary["lost"] == 0
-    assert recording.total("run_deep") < 0.8 * recording.total("run_alloca")
-    assert recording.seconds("run_deep") == pytest.approx(recording.seconds("run_alloca"), rel=0.04)
+    assert recording.total("run_restless") < 0.8 * recording.total("run_alloca")
+    assert recording.seconds("run_restless") == pytest.approx(recording.seconds("run_alloca"), rel=0.04)
 
 
 def test_full_rate_returns_when_the_load_has_passed(arm64):
     arm64.install("chains.c")
-    recording = arm64.record("-e cpu-clock:u -- ./chains 1 deep alloca alloca tail_calls")
+    recording = arm64.record("-e cpu-clock:u -- ./chains 1 restless alloca alloca tail_calls")
     assert "throttled" in recording.findings
     assert recording.total("run_tail_calls") > 900

@@ -88,6 +88,22 @@ FRAME static void run_deep(void)
     STAY();
 }
 
+FRAME static void recurse_briefly(unsigned depth)
+{
+    if (depth > 1)
+        recurse_briefly(depth - 1);
+    else
+        spin(ROUND / 64);
+    STAY();
+}
+
+/* Dear to unwind, since an outer frame changes between any two samples. */
+FRAME static void run_restless(void)
+{
+#define TWICE(statements) statements statements
+    TWICE(TWICE(TWICE(TWICE(TWICE(recurse_briefly(DEEP_DEPTH); STAY();)))))
+}
+
 FRAME static void alloca_inner(size_t bytes)
 {
     char *buffer = (char *)alloca(bytes);
@@ -315,6 +331,7 @@ static const struct shape {
     {"short_calls", run_short_calls},
     {"recursion", run_recursion},
     {"deep", run_deep},
+    {"restless", run_restless},
     {"alloca", run_alloca},
     {"big_frames", run_big_frames},
     {"tail_calls", run_tail_calls},

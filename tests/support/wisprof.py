@@ -34,6 +34,8 @@ def environment(**extra):
     kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
         kept[name] = f"{kept.get(name, '')}:exitcode={SANITIZER_STATUS}".lstrip(":")
+    # LeakSanitizer 14 misreads glibc's thread-local storage for libraries that were loaded later, and then crashes.
+    kept["ASAN_OPTIONS"] += ":intercept_tls_get_addr=0"
     return {**kept, **extra}
 
 

@@ -75,7 +75,7 @@ static struct bench *new_bench(void)
     bench->tasks.plan = &bench->plan;
     bench->tasks.jar.look_up = look_up;
     bench->sink = (struct wisp_raw_sink){take, bench};
-    assert_true(wisp_family_init(&bench->tasks.family, (struct wisp_target){WISP_TARGET_SYSTEM, 0}, 1));
+    assert_true(wisp_family_init(&bench->tasks.family, (struct wisp_target){.kind = WISP_TARGET_SYSTEM}, 1));
     return bench;
 }
 

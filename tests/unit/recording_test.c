@@ -159,7 +159,7 @@ TEST(a_failed_write_is_kept)
     struct wisp_writer *writer = MUST(wisp_writer_new(fd));
     wisp_writer_finish(writer);
     assert_int_equal(wisp_writer_failure(writer), EBADF);
-    assert_int_equal(wisp_writer_bytes_written(writer), 0);
+    assert_int_equal(wisp_writer_file_size(writer), 0);
     wisp_writer_free(writer);
 }
 

@@ -33,7 +33,7 @@ struct wisp_buffer draft_finish(struct draft *draft)
     wisp_writer_finish(draft->writer);
     assert_int_equal(wisp_writer_failure(draft->writer), 0);
     struct wisp_buffer file = take_contents(draft->fd);
-    assert_int_equal(wisp_writer_bytes_written(draft->writer), file.size);
+    assert_int_equal(wisp_writer_file_size(draft->writer), file.size);
     wisp_writer_free(draft->writer);
     return file;
 }

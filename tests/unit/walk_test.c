@@ -1,5 +1,6 @@
 /* Walks over stacks that are filled in by hand, and over random ones. */
 #include "process.h"
+#include "unwind/echo.h"
 
 #define PROCESS(name, machine, form)                \
     WISP_SCOPED(process_close) struct process name; \
@@ -225,6 +226,74 @@ TEST(random_stacks_give_only_frames_that_follow_calls)
     assert_true(checked > 500);
 }
 
+/* Calls from `slot` outwards, by functions of two kinds, until START. `fp_slot` is where the callee saved RBP. */
+static void make_callers(uint64_t *seed, struct process *process, size_t slot, size_t fp_slot)
+{
+    bool has_framed = process->elf.arch == &wisp_arch_x86_64;
+    while (slot < STACK_WORDS - 12) {
+        bool is_framed = has_framed && random_below(seed, 3) == 0;
+        set_slot(process, slot, return_into(process, is_framed ? FRAMED : PLAIN + random_below(seed, 2)));
+        slot += is_framed ? 3 + random_below(seed, 3) : 4;
+        if (is_framed && fp_slot)
+            set_slot(process, fp_slot, slot_address(slot - 1));
+        else if (is_framed)
+            set_register(process, RBP, slot_address(slot - 1));
+        fp_slot = is_framed ? slot - 1 : fp_slot;
+    }
+    set_slot(process, slot, return_into(process, START));
+}
+
+static void change_a_little(uint64_t *seed, struct process *process)
+{
+    size_t slot = random_below(seed, STACK_WORDS);
+    uint64_t word = wisp_load(process->stack + slot * sizeof(word), sizeof(word), false);
+    if (word == return_into(process, PLAIN) || word == return_into(process, OTHER))
+        set_slot(process, slot, return_into(process, PLAIN + random_below(seed, 2)));
+    else if (random_below(seed, 4) == 0)
+        set_slot(process, slot, random_word(seed, process));
+    if (random_below(seed, 20) == 0)
+        set_register(process, RBP, slot_address(slot));
+    process->memory.copy.size =
+        random_below(seed, 10) ? sizeof(process->stack) : random_below(seed, sizeof(process->stack));
+}
+
+TEST(an_echo_changes_no_walk)
+{
+    uint64_t seed = 5;
+    size_t repeated = 0;
+    for (size_t i = 0; i < WISP_COUNT_OF(machines); i++) {
+        PROCESS(p, machines[i], EH_FRAME);
+        WISP_SCOPED(wisp_echo_free) struct wisp_echo echo = {0};
+        struct wisp_frame plain[MAX_FRAMES];
+        struct wisp_frame before[MAX_FRAMES];
+        size_t count_before = 0;
+        for (int round = 0; round < 6000; round++) {
+            if (round % 15 == 0)
+                make_callers(&seed, &p, 3, 0);
+            change_a_little(&seed, &p);
+            p.space.echo = NULL;
+            enum wisp_ending ending = process_walk(&p, address_of(PLAIN) + BODY);
+            size_t count = p.frames.count;
+            uint64_t sp = p.walk.registers.values[p.elf.arch->sp];
+            memcpy(plain, p.items, sizeof(plain));
+            memset(p.items, 0, sizeof(p.items));
+            p.space.echo = &echo;
+            assert_int_equal(process_walk(&p, address_of(PLAIN) + BODY), ending);
+            assert_int_equal(p.frames.count, count);
+            assert_int_equal(p.walk.registers.values[p.elf.arch->sp], sp);
+            assert_memory_equal(p.items, plain, count * sizeof(*plain));
+            if (ending != WISP_ENDING_WHOLE)
+                continue;
+            size_t same = p.frames.repeated;
+            assert_memory_equal(plain + count - same, before + count_before - same, same * sizeof(*plain));
+            repeated += same;
+            memcpy(before, plain, sizeof(plain));
+            count_before = count;
+        }
+    }
+    assert_true(WISP_HOST_IS_BIG_ENDIAN ? repeated == 0 : repeated > 50000); /* it is only for the host's order */
+}
+
 TEST(walks_by_mutated_tables_end)
 {
     uint64_t seed = 4;
@@ -260,6 +329,7 @@ int main(void)
         cmocka_unit_test(a_signal_frame_that_leads_to_itself_ends),
         cmocka_unit_test(a_chain_from_the_kernel_is_kept_up_to_its_first_junk),
         cmocka_unit_test(random_stacks_give_only_frames_that_follow_calls),
+        cmocka_unit_test(an_echo_changes_no_walk),
         cmocka_unit_test(walks_by_mutated_tables_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
