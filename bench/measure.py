@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
 Command = Sequence[str | Path]
@@ -22,6 +23,7 @@ class Cost:
 
     cpu_seconds: float
     peak_bytes: int
+    printed: str
 
 
 def _check(command: Command, status: int, errors: bytes) -> None:
@@ -41,11 +43,12 @@ def wall_seconds(command: Command) -> float:
     return time.perf_counter() - start
 
 
-def cost(command: Command) -> Cost:
+def cost(command: Command, keep_output: bool = False) -> Cost:
     """The peak is the highest resident size, plus whatever part of the perf_event rings that leaves out."""
     resident = rings = polls = 0
-    with tempfile.TemporaryFile() as errors:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors)
+    with tempfile.TemporaryFile() as errors, tempfile.TemporaryFile() as printed:
+        stdout = printed.fileno() if keep_output else subprocess.DEVNULL
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=errors)
         while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             resident = max(resident, _highest_resident_bytes(process.pid))
             if polls % POLLS_PER_RING_CHECK == 0:
@@ -56,7 +59,14 @@ def cost(command: Command) -> Cost:
         status = process.wait()
         errors.seek(0)
         _check(command, status, errors.read())
-    return Cost(cpu_seconds, resident + rings)
+        printed.seek(0)
+        return Cost(cpu_seconds, resident + rings, printed.read().decode())
+
+
+def least_costs(*commands: Command, runs: int = 3) -> list[Cost]:
+    """The commands take turns, so that a change in the machine's load meets them all."""
+    turns = [[cost(command) for command in commands] for _ in range(runs)]
+    return [min(costs, key=attrgetter("cpu_seconds")) for costs in zip(*turns)]
 
 
 def _cpu_seconds(pid: int) -> float:

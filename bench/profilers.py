@@ -89,7 +89,7 @@ class Perf:
         return ["perf", "report", "-i", self.file, "--stdio", "--no-inline"]
 
     def samples(self) -> int:
-        return len(output(["perf", "script", "-i", self.file, "--hide-call-graph", "-F", "tid"]).split())
+        return len(output(["perf", "script", "-f", "-i", self.file, "-G", "-F", "tid"]).split())
 
     def stacks(self) -> Stacks:
         text = output(["perf", "script", "-i", self.file, "--no-inline", *self.DEEPEST_STACK, "-F", "tid,ip,sym,dso"])
@@ -111,6 +111,11 @@ class Tools:
     wisprof: Wisprof
     perf: Perf
     folder: Path  # Empty at first, and removed afterwards.
+
+    def build(self, workload: str) -> Path:
+        """Compiles bench/workloads/WORKLOAD.c."""
+        output(["gcc", "-O2", "-pthread", WORKLOADS / f"{workload}.c", "-o", self.folder / workload, "-lm"])
+        return self.folder / workload
 
     def both(self, measure: Callable[[Profiler], Result]) -> tuple[Result, Result]:
         return measure(self.wisprof), measure(self.perf)

@@ -10,7 +10,7 @@ from typing import Any
 
 from bench import boards
 from bench.measure import output
-from bench.profilers import WORKLOADS, Tools
+from bench.profilers import Tools
 from bench.table import Row
 
 RECORDING = "/var/lib/oprofile/samples/current/000001.wisp"
@@ -20,8 +20,7 @@ MEGABYTE = 1e6
 
 
 def long_run(tools: Tools) -> Iterator[Row]:
-    program, session = tools.folder / "faults", tools.folder / "session"
-    output(["gcc", "-O2", WORKLOADS / "faults.c", "-o", program])
+    program, session = tools.build("faults"), tools.folder / "session"
     script = f"for round in $(seq {ROUNDS}); do {program} {FAULTS_A_ROUND}; grep VmRSS /proc/$PPID/status; done"
     events = "page-faults:1:0:0:1,minor-faults:1:0:0:1"
     seen = output([tools.wisprof.program, "operf", "-d", session, "-e", events, "sh", "-c", script])

@@ -61,7 +61,7 @@ def write_sessions(folder: Path) -> dict[str, Path]:
 
 def cheapest(command: Command) -> Cost:
     costs = [cost(command) for _ in range(RUNS)]
-    return Cost(min(each.cpu_seconds for each in costs), max(each.peak_bytes for each in costs))
+    return Cost(min(each.cpu_seconds for each in costs), max(each.peak_bytes for each in costs), "")
 
 
 def run(tools: Tools) -> Iterator[Row]:

@@ -6,22 +6,14 @@ samply is not in Debian. Its row is left out unless it is on PATH, where ./dev p
 import shutil
 import sys
 from collections.abc import Iterator
-from operator import attrgetter
 
 from bench.benchmarks.whole_stacks import is_whole
-from bench.measure import Command, Cost, cost, output
+from bench.measure import Command, cost, least_costs, output
 from bench.profilers import WORKLOADS, Profiler, Tools, Wisprof
 from bench.table import Row
 
 HERTZ = 8000
-RUNS = 3
 MEGABYTE = 1e6
-
-
-def least_costs(*commands: Command) -> list[Cost]:
-    """The commands take turns, so that a change in the machine's load meets them all."""
-    turns = [[cost(command) for command in commands] for _ in range(RUNS)]
-    return [min(costs, key=attrgetter("cpu_seconds")) for costs in zip(*turns)]
 
 
 def percent_whole(profiler: Profiler) -> float:

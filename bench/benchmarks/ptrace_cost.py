@@ -13,8 +13,7 @@ TIME_SHIFT = 1  # 500 million instructions a second.
 
 
 def run(tools: Tools) -> Iterator[Row]:
-    program = tools.folder / "steady"
-    output(["gcc", "-O2", "-o", program, WORKLOADS / "steady.c"])
+    program = tools.build("steady")
     traced: Command = [tools.wisprof.program, "record", "-o", tools.wisprof.file, "--source", "ptrace", "--", program]
     commands: list[Command] = [[program], traced, tools.perf.record([program])]
     rounds = [[float(output(command)) for command in commands] for _ in range(RUNS)]
