@@ -34,6 +34,13 @@ static inline uint32_t wisp_map_get(const struct wisp_map *map, uint64_t wide, u
     return map->count ? wisp_map_probe(map, wide, narrow)->value : 0;
 }
 
+/* For a key that will be looked up soon. */
+static inline void wisp_map_prefetch(const struct wisp_map *map, uint64_t wide, uint32_t narrow)
+{
+    if (map->count)
+        __builtin_prefetch(&map->slots[wisp_hash_pair(wide, narrow) & (map->capacity - 1)]);
+}
+
 /* Adds the key or replaces its value. False when out of memory. */
 bool wisp_map_put(struct wisp_map *map, uint64_t wide, uint32_t narrow, uint32_t value);
 void wisp_map_remove(struct wisp_map *map, uint64_t wide, uint32_t narrow);

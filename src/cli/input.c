@@ -135,7 +135,8 @@ bool wisp_input_load(struct wisp_input *input, struct wisp_error *error)
     const struct wisp_filters *filters = &input->filters;
     if (!filters->time)
         input->load.to = UINT64_MAX;
-    if (filters->process || filters->thread || filters->cpus || filters->device)
+    bool filters_tasks = filters->process || filters->thread || filters->cpus || filters->device;
+    if (filters_tasks || (input->load.sums_tasks && (filters->image || filters->state)))
         input->load.unites_tasks = false;
     const char *path = input->path ? input->path : WISP_DEFAULT_RECORDING;
     if (wisp_is_session(path))

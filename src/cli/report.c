@@ -134,7 +134,8 @@ static bool load(struct report *report, struct wisp_error *error)
     input->load.unites_builds = !report->wants_files;
     if (report->wants_files)
         report->grouping = WISP_BY_IMAGE;
-    input->load.unites_tasks = report->grouping < WISP_BY_THREAD;
+    input->load.unites_tasks = true;
+    input->load.sums_tasks = report->grouping >= WISP_BY_THREAD;
     if (report->grouping == WISP_BY_FUNCTION)
         input->load.no_debug_info = input->load.no_inline;
     else

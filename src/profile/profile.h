@@ -92,9 +92,14 @@ struct wisp_cell {
     double squared_weights; /* summed over its samples; they say how noisy the weight is */
 };
 
+struct wisp_cells {
+    struct wisp_cell *items;
+    size_t count, capacity;
+};
+
 /* One sample, for views that need time. */
 struct wisp_moment {
-    uint64_t time; /* 0 if it has none */
+    uint64_t time; /* 0 if it has none; at most the profile's duration */
     struct wisp_amount amount;
     uint32_t cell;
 };
@@ -124,8 +129,9 @@ struct wisp_profile {
     WISP_VECTOR(struct wisp_profile_line) lines;
     WISP_VECTOR(struct wisp_profile_frame) frames;
     WISP_VECTOR(struct wisp_profile_stack) stacks;
-    WISP_VECTOR(struct wisp_cell) cells;
-    WISP_VECTOR(struct wisp_moment) moments;         /* as recorded; empty unless they were asked for */
+    struct wisp_cells cells;
+    struct wisp_cells task_cells;                    /* with no stacks; empty unless they were asked for */
+    WISP_VECTOR(struct wisp_moment) moments;         /* as recorded; likewise */
     WISP_VECTOR(struct wisp_wait) waits;             /* in pieces; likewise */
     WISP_VECTOR(struct wisp_profile_marker) markers; /* by time, whatever the range */
     uint64_t duration;
@@ -143,6 +149,7 @@ struct wisp_load_options {
     bool no_debug_info; /* saves the time, for a view that shows neither lines nor inlined calls */
     bool keeps_moments, keeps_waits;
     bool unites_tasks;  /* every cell is then of the first thread and no CPU, and there are far fewer */
+    bool sums_tasks;    /* with that, `task_cells` still has the amounts of each thread and CPU */
     bool unites_builds; /* of a merged recording, as profile/builds.h says */
 };
 

@@ -58,11 +58,15 @@ static bool group_by_code(const struct wisp_selection *selection, enum wisp_grou
 
 static bool group_by_task(const struct wisp_selection *selection, enum wisp_grouping grouping, struct wisp_rows *rows)
 {
+    const struct wisp_profile *profile = selection->profile;
+    const struct wisp_cells *cells = profile->task_cells.count > 0 ? &profile->task_cells : &selection->cells;
     struct wisp_interner places = {0};
     bool had_memory = true;
-    WISP_FOR_EACH (cell, &selection->cells) {
+    WISP_FOR_EACH (cell, cells) {
+        if (profile->sources.items[cell->source].event != selection->event)
+            continue;
         /* A process that execs another program gets a row under each name. */
-        const struct wisp_profile_thread *thread = &selection->profile->threads.items[cell->thread];
+        const struct wisp_profile_thread *thread = &profile->threads.items[cell->thread];
         struct {
             uintptr_t device, name, id;
         } key = {.device = (uintptr_t)thread->device};

@@ -19,7 +19,7 @@ struct wisp_selection {
     struct wisp_filters filters;
     uint32_t event, source;                 /* WISP_NONE if the recording has none */
     WISP_VECTOR(uint64_t) samples_of_event; /* after the filters */
-    WISP_VECTOR(struct wisp_cell) cells;
+    struct wisp_cells cells;
     WISP_VECTOR(struct wisp_amount) of_stack; /* of the samples that have exactly that stack */
     struct wisp_amount total;
     uint64_t weight_in[WISP_STATE_COUNT];

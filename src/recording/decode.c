@@ -35,7 +35,9 @@ bool wisp_segment_has_labels(const struct wisp_segment *segment, uint32_t id)
 
 bool wisp_segment_has_stack(const struct wisp_segment *segment, uint32_t id)
 {
-    return id < WISP_ENDING_LIMIT || HAS(segment->stacks, id, depth);
+    /* It is asked for each sample, and a look into a large table would miss the CPU's caches. */
+    return id < WISP_ENDING_LIMIT ||
+           (segment->has_lost_stacks ? HAS(segment->stacks, id, depth) : id < segment->stacks.count);
 }
 
 static bool had_memory(struct wisp_decoder *decoder, bool had)
@@ -182,9 +184,10 @@ static void decode_frames(struct wisp_decoder *decoder, struct wisp_cursor *bloc
 static void decode_stack(struct wisp_decoder *decoder, struct wisp_cursor *block, uint32_t id, uint32_t parent,
                          uint32_t frame)
 {
-    const struct wisp_segment *segment = &decoder->segment;
+    struct wisp_segment *segment = &decoder->segment;
     struct wisp_stack_entry stack = {.parent = parent, .frame = frame, .depth = 1};
     decoder->gap_allowance++;
+    segment->has_lost_stacks |= id > WISP_MAX(segment->stacks.count, WISP_ENDING_LIMIT);
     bool linked = parent < id && id >= WISP_ENDING_LIMIT && wisp_segment_has_stack(segment, parent);
     if (linked && parent < WISP_ENDING_LIMIT) {
         stack.ending = (uint8_t)parent;

@@ -21,6 +21,7 @@ struct wisp_segment {
     WISP_VECTOR(struct wisp_function_entry) functions;
     WISP_VECTOR(struct wisp_frame_entry) frames;
     WISP_VECTOR(struct wisp_stack_entry) stacks;
+    bool has_lost_stacks;
 
     WISP_VECTOR(struct wisp_mapping_note) mappings;
     WISP_VECTOR(struct wisp_loss) losses;

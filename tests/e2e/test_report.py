@@ -89,6 +89,16 @@ def test_by_thread(team):
     }
 
 
+@pytest.mark.parametrize("view", ["thread", "process", "cpu", "device"])
+def test_a_filter_that_passes_every_task_changes_no_row(team, view):
+    assert team.json("--by", view)["rows"] == team.json("--by", view, "--device", "*")["rows"]
+
+
+def test_by_thread_within_an_image(team):
+    seconds = seconds_by(team.json("--by", "thread", "--image", "libplugin"), "thread")
+    assert seconds == {("helper",): about(0.25)}
+
+
 def test_by_process(team):
     seconds = seconds_by(team.json("--by", "process"), "pid", "process")
     assert seconds == {(team.facts["team"], "team"): about(0.75), (team.facts["helper"], "helper"): about(0.25)}

@@ -35,6 +35,8 @@ def assert_blocked_as_measured(recording):
     asleep, until_running = map(float, recording.result.stdout.split())
     measured = asleep if recording.summary["source"] == "ptrace" else until_running
     assert blocked_share(recording) == pytest.approx(measured, abs=0.03)
+    by_thread = recording.json("--state", "blocked", "--by", "thread")
+    assert sum(row["self"] for row in by_thread["rows"]) == by_thread["samples"] < recording.summary["samples"]
     nap = next(row for row in recording.json("--state", "blocked")["rows"] if row["function"] == "nap")
     assert nap["total"] / recording.summary["samples"] == pytest.approx(measured, abs=0.03)
 
