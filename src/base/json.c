@@ -8,25 +8,33 @@
 /* The outer object's members and their elements get a line each; what lies deeper stays on its line. */
 enum {
     DEEPEST_WITH_OWN_LINE = 2,
-    INDENT = 2
+    INDENT = 2,
+    REPLACEMENT_CHARACTER = 0xfffd
 };
+
+static bool needs_escape(uint32_t c)
+{
+    return c == '"' || c == '\\' || c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x2028 || c == 0x2029;
+}
 
 static void write_quoted(FILE *out, const char *text)
 {
+    const char *unwritten = text;
     fputc('"', out);
-    while (*text) {
+    for (size_t length = 0; *text; text += length) {
         uint32_t c = 0;
-        size_t length = wisp_utf8_decode(text, &c);
-        if (length == 0)
-            fputs("\\ufffd", out);
-        else if (c == '"' || c == '\\')
+        length = wisp_utf8_decode(text, &c);
+        if (length > 0 && !needs_escape(c))
+            continue;
+        fwrite(unwritten, 1, (size_t)(text - unwritten), out);
+        if (length > 0 && (c == '"' || c == '\\'))
             fprintf(out, "\\%c", (int)c);
-        else if (c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x2028 || c == 0x2029)
-            fprintf(out, "\\u%04" PRIx32, c);
         else
-            fwrite(text, 1, length, out);
-        text += length ? length : 1;
+            fprintf(out, "\\u%04" PRIx32, length > 0 ? c : REPLACEMENT_CHARACTER);
+        length = WISP_MAX(length, 1);
+        unwritten = text + length;
     }
+    fputs(unwritten, out);
     fputc('"', out);
 }
 

@@ -10,15 +10,18 @@ void wisp_html_text(struct wisp_html_data *data, const char *key, const char *te
 static void put_base64(struct wisp_buffer *text, const struct wisp_buffer *bytes)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    char *next = wisp_buffer_extend(text, (bytes->size + 2) / 3 * 4 + 1);
+    if (!next)
+        return;
     for (size_t at = 0; at < bytes->size; at += 3) {
         size_t taken = WISP_MIN(bytes->size - at, 3);
         uint32_t group = 0;
         for (size_t i = 0; i < 3; i++)
             group = group << 8 | (i < taken ? bytes->data[at + i] : 0);
         for (size_t i = 0; i < 4; i++)
-            wisp_put_bytes(text, i <= taken ? &digits[group >> (18 - 6 * i) & 0x3f] : "=", 1);
+            *next++ = (char)(i <= taken ? digits[group >> (18 - 6 * i) & 0x3f] : '=');
     }
-    wisp_put_bytes(text, "", 1);
+    *next = '\0';
 }
 
 /* `keys` ends with NULL. It frees the columns. */

@@ -140,22 +140,41 @@ static uint32_t import_thread(struct wisp_html_model *model, const struct wisp_p
     return number <= model->threads.count || WISP_PUSH(&model->threads, *thread) ? number - 1 : WISP_NONE;
 }
 
+/* For each tick, where its selected moments start in a list by tick; then their number. From malloc. */
+static size_t *count_ticks(const struct wisp_html_model *model, const struct wisp_profile *profile,
+                           const bool *is_selected)
+{
+    size_t *starts = calloc((size_t)model->tick_count + 1, sizeof(size_t));
+    if (!starts)
+        return NULL;
+    WISP_FOR_EACH (moment, &profile->moments)
+        starts[moment->time / model->tick + 1] += is_selected[moment->cell];
+    for (uint32_t tick = 0; tick < model->tick_count; tick++)
+        starts[tick + 1] += starts[tick];
+    return starts;
+}
+
 static bool import_moments(struct importer *importer)
 {
     struct wisp_html_model *model = importer->model;
     const struct wisp_profile *profile = importer->selection->profile;
     WISP_SCOPED_MEMORY bool *is_selected = wisp_mark_cells(importer->selection, importer->selection->event);
-    if (!is_selected)
+    WISP_SCOPED_MEMORY size_t *next_of_tick = is_selected ? count_ticks(model, profile, is_selected) : NULL;
+    WISP_SCOPED_MEMORY uint32_t *lanes = calloc(profile->threads.count + 1, sizeof(uint32_t)); /* plus one */
+    if (!next_of_tick || !lanes || !WISP_RESERVE(&model->samples, next_of_tick[model->tick_count]))
         return false;
+    model->samples.count = next_of_tick[model->tick_count];
     WISP_FOR_EACH (moment, &profile->moments) {
         const struct wisp_cell *cell = &profile->cells.items[moment->cell];
         if (!is_selected[moment->cell])
             continue;
-        struct wisp_html_sample sample = {(uint32_t)(moment->time / model->tick),
-                                          import_thread(model, &profile->threads.items[cell->thread]), cell->state,
-                                          importer->stack_of_stack[cell->stack], moment->amount};
-        if (sample.thread == WISP_NONE || !WISP_PUSH(&model->samples, sample))
+        if (!lanes[cell->thread])
+            lanes[cell->thread] = import_thread(model, &profile->threads.items[cell->thread]) + 1;
+        if (!lanes[cell->thread])
             return false;
+        uint32_t tick = (uint32_t)(moment->time / model->tick);
+        model->samples.items[next_of_tick[tick]++] = (struct wisp_html_sample){
+            tick, lanes[cell->thread] - 1, cell->state, importer->stack_of_stack[cell->stack], moment->amount};
     }
     return true;
 }
@@ -201,28 +220,29 @@ static bool rank_stacks(struct wisp_html_model *model)
     return true;
 }
 
-static int compare_samples(const void *left, const void *right)
+/* The samples are by tick, so one tick's table is enough to find those that agree. */
+static bool merge_samples(struct wisp_html_model *model)
 {
-    const struct wisp_html_sample *a = left;
-    const struct wisp_html_sample *b = right;
-    if (a->tick != b->tick)
-        return WISP_COMPARE(a->tick, b->tick);
-    if (a->thread != b->thread)
-        return WISP_COMPARE(a->thread, b->thread);
-    return a->state != b->state ? WISP_COMPARE(a->state, b->state) : WISP_COMPARE(a->stack, b->stack);
-}
-
-static void merge_samples(struct wisp_html_model *model)
-{
-    WISP_SORT(&model->samples, compare_samples);
-    size_t kept = 0;
-    WISP_FOR_EACH (sample, &model->samples) {
-        if (kept > 0 && compare_samples(sample, &model->samples.items[kept - 1]) == 0)
-            wisp_amount_add(&model->samples.items[kept - 1].amount, sample->amount);
-        else
-            model->samples.items[kept++] = *sample;
+    struct wisp_html_sample *samples = model->samples.items;
+    struct wisp_map rows = {0}; /* plus one */
+    uint32_t kept = 0;
+    bool had_memory = true;
+    for (size_t i = 0; had_memory && i < model->samples.count; i++) {
+        struct wisp_html_sample sample = samples[i];
+        if (kept > 0 && sample.tick != samples[kept - 1].tick)
+            wisp_map_free(&rows);
+        uint64_t thread_and_stack = (uint64_t)sample.thread << 32 | sample.stack;
+        uint32_t row = wisp_map_get(&rows, thread_and_stack, sample.state);
+        if (row) {
+            wisp_amount_add(&samples[row - 1].amount, sample.amount);
+        } else {
+            samples[kept++] = sample;
+            had_memory = wisp_map_put(&rows, thread_and_stack, sample.state, kept);
+        }
     }
+    wisp_map_free(&rows);
     model->samples.count = kept;
+    return had_memory;
 }
 
 static bool start(struct wisp_html_model *model, uint64_t duration)
@@ -239,15 +259,15 @@ static bool start(struct wisp_html_model *model, uint64_t duration)
 
 static bool finish(struct wisp_html_model *model)
 {
-    merge_samples(model);
-    while (model->samples.count > MOST_SAMPLE_ROWS && model->tick_count > FEWEST_TICKS_TO_COARSEN) {
+    bool had_memory = merge_samples(model);
+    while (had_memory && model->samples.count > MOST_SAMPLE_ROWS && model->tick_count > FEWEST_TICKS_TO_COARSEN) {
         model->tick *= TICK_FACTOR;
         model->tick_count = (model->tick_count - 1) / TICK_FACTOR + 1;
         WISP_FOR_EACH (sample, &model->samples)
             sample->tick /= TICK_FACTOR;
-        merge_samples(model);
+        had_memory = merge_samples(model);
     }
-    return rank_stacks(model);
+    return had_memory && rank_stacks(model);
 }
 
 bool wisp_html_model_of_profile(struct wisp_html_model *model, const struct wisp_selection *selection)
