@@ -1,14 +1,12 @@
 #include "pipeline/live.h"
 
-#include <inttypes.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <sys/utsname.h>
 
 #include "base/text.h"
 #include "image/kernel.h"
+#include "pipeline/run_description.h"
 #include "pipeline/verdicts.h"
-#include "source/log_clock.h"
 #include "target/command.h"
 
 #define PROGRESS_INTERVAL (400 * WISP_NS_PER_MS)
@@ -97,69 +95,13 @@ const struct wisp_sampling *wisp_live_sampling(const struct wisp_live *live)
     return &live->request.sampling;
 }
 
-static void describe_number(struct wisp_live *live, const char *key, uint64_t number)
-{
-    char text[sizeof("18446744073709551615")];
-    snprintf(text, sizeof(text), "%" PRIu64, number);
-    if (live->recorder)
-        wisp_recorder_property(live->recorder, key, text);
-    else
-        wisp_writer_property(live->writer, key, text);
-}
-
-/* The other clocks drift, or are set. So each piece of a long run says anew when, by them, the run would have begun. */
-static void tie_clocks(struct wisp_live *live)
-{
-    uint64_t log_offset = 0;
-    describe_number(live, WISP_PROPERTY_START_REALTIME,
-                    wisp_clock_ns(CLOCK_REALTIME) - (wisp_now() - live->started_at));
-    if (live->request.ties_clocks && live->request.sampling.mechanism <= WISP_BY_POLLING &&
-        wisp_measure_log_clock(&log_offset))
-        describe_number(live, WISP_PROPERTY_START_LOG, live->started_at + log_offset);
-}
-
-static void describe_machine(struct wisp_writer *writer)
-{
-    struct utsname system = {0};
-    uname(&system);
-    wisp_writer_property(writer, WISP_PROPERTY_HOST, system.nodename);
-    wisp_writer_property(writer, WISP_PROPERTY_KERNEL, system.release);
-    wisp_writer_property(writer, WISP_PROPERTY_MACHINE, system.machine);
-
-    struct wisp_cpu_set online;
-    char list[WISP_KIB];
-    wisp_cpu_set_online(&online);
-    wisp_cpu_set_format(&online, list, sizeof(list));
-    wisp_writer_property(writer, WISP_PROPERTY_CPUS, list);
-}
-
 static void describe_run(struct wisp_live *live, bool has_monotonic_time)
 {
-    struct wisp_writer *writer = live->writer;
-    const struct wisp_sampling *sampling = &live->request.sampling;
-    wisp_writer_property(writer, WISP_PROPERTY_VERSION, WISPROF_VERSION);
-    wisp_writer_property(writer, WISP_PROPERTY_TARGET, live->request.target_text);
-    wisp_writer_property(writer, WISP_PROPERTY_STACKS, wisp_stack_mode_names[sampling->stacks]);
-    wisp_writer_property(writer, WISP_PROPERTY_CLOCK, has_monotonic_time ? "monotonic" : "kernel");
-    describe_number(live, WISP_PROPERTY_START_MONOTONIC, live->started_at);
-    tie_clocks(live);
-    describe_machine(writer);
+    wisp_describe_run(live->writer, &live->request, live->started_at, has_monotonic_time);
     if (live->property.key)
-        wisp_writer_property(writer, live->property.key, live->property.value);
-
-    for (size_t i = 0; i < sampling->event_count; i++) {
-        const struct wisp_event *event = &sampling->events[i];
-        struct wisp_event_entry entry = {event->name,
-                                         wisp_event_is_clock(event) ? WISP_UNIT_NANOSECONDS : WISP_UNIT_EVENTS};
-        struct wisp_source_entry source = {.event = wisp_writer_event(writer, &entry),
-                                           .name = wisp_source_name(sampling, event),
-                                           .measured = event->name,
-                                           .period = wisp_period_of(sampling, event),
-                                           .frequency = sampling->frequency};
-        wisp_writer_source(writer, &source);
-    }
+        wisp_writer_property(live->writer, live->property.key, live->property.value);
     for (size_t i = 0; i < live->findings.count; i++)
-        wisp_writer_finding(writer, &live->findings.items[i]);
+        wisp_writer_finding(live->writer, &live->findings.items[i]);
     live->findings.count = 0;
 }
 
@@ -234,7 +176,7 @@ static void attend_steward(struct wisp_live *live, uint64_t settled)
     if (!wisp_steward_attend(&live->steward, live->recorder, settled, &cut))
         return;
     cut.at.cpu_time = live->source->operations->status(live->source).cpu_time;
-    tie_clocks(live);
+    wisp_tie_clocks(live->recorder, &live->request, live->started_at);
     wisp_recorder_cut(live->recorder, &cut);
 }
 
