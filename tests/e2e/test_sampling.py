@@ -69,8 +69,10 @@ def test_several_events_stay_apart(wisprof, puppet):
     for event, hottest in (("cpu-clock", "work"), ("page-faults", "touch_pages")):
         report = recording.json("-e", event)
         assert (report["event"], report["samples"], report["rows"][0]["function"]) == (event, counts[event], hottest)
-    # It can fault once, on the page that its clock reads.
-    assert sum(folded.through(recording.stacks("-e", "page-faults"), "work").values()) <= 1
+        assert sum(row["self"] for row in recording.json("-e", event, "--by", "thread")["rows"]) == counts[event]
+    # It first reads its clock here, which faults on as many pages as the kernel's clock has. It can fault once itself.
+    in_work = folded.through(recording.stacks("-e", "page-faults"), "work")
+    assert sum(count for stack, count in in_work.items() if stack[-1] == "work") <= 1, in_work
 
 
 def test_context_switches(wisprof, puppet, kernel_visible):
