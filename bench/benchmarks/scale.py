@@ -3,7 +3,7 @@
 The binary is real and the samples are made up. `import` replays them through the recorder. Nearly every function is
 hit, by Zipf's law as in real programs, or with WISPROF_EVEN=1 all equally, which no cache can hold. Stacks are a frame
 deeper in the larger case, so the work, in frames, grows by more than ten times. CPU time also grows as the tables
-outgrow the CPU's caches, so cachegrind counts the instructions too.
+outgrow the CPU's caches, so cachegrind counts the instructions too. A time is the least of three runs.
 """
 
 import os
@@ -12,7 +12,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.measure import Command, Cost, cost, output
+from bench.measure import Command, Cost, least_costs, output
 from bench.profilers import Tools
 from bench.table import Row
 from support import perf_file
@@ -67,7 +67,9 @@ def measure(tools: Tools, times: int) -> dict[str, tuple[Cost, int]]:
         "report --by thread": [program, "report", "--by", "thread", file],
         "export to HTML": [program, "export", "--format", "html", file],
     }
-    costs = {name: (cost(command), count_instructions(command, tools.folder)) for name, command in commands.items()}
+    costs = {
+        name: (least_costs(command)[0], count_instructions(command, tools.folder)) for name, command in commands.items()
+    }
     if tools.wisprof.samples() != times * SAMPLES or "-f1\n" not in output(commands["report --tree"]):
         raise SystemExit("the samples or their names did not arrive")
     return costs
