@@ -118,6 +118,15 @@ static enum wisp_join_news judge_disagreement(struct wisp_joins *joins, struct w
     return WISP_JOIN_WITHDRAWN;
 }
 
+/* The stale reads may have come first, and are then put up with just as well. */
+static void doubt_first_reads(struct wisp_join *join)
+{
+    if (join->stray_reads + join->agreeing_reads > FREE_STRAY_READS)
+        return;
+    join->stray_reads += join->agreeing_reads;
+    join->agreeing_reads = 0;
+}
+
 enum wisp_join_news wisp_joins_read(struct wisp_joins *joins, struct wisp_join *join, const struct wisp_memory *live,
                                     const struct wisp_address_space *space, struct wisp_frames *frames)
 {
@@ -127,6 +136,8 @@ enum wisp_join_news wisp_joins_read(struct wisp_joins *joins, struct wisp_join *
         return WISP_JOIN_UNDECIDED;
 
     uint64_t hash = hash_outer_frames(frames);
+    if (odd_calls < join->odd_calls)
+        doubt_first_reads(join);
     if (join->agreeing_reads > 0 && hash != join->outer_hash)
         return judge_disagreement(joins, join, odd_calls > join->odd_calls);
     join->outer_hash = hash;

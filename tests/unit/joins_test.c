@@ -104,19 +104,40 @@ TEST(reads_of_a_stack_that_has_moved_on_decide_nothing)
     confirm(&scene);
 }
 
+/* No call in this program names a function, so a chain that is one frame longer has one more odd call. */
+static enum wisp_join_news read_stale(struct scene *scene)
+{
+    set_slot(&scene->process, CALLER_SLOT + 8, return_into(&scene->process, START));
+    sample(scene, TID);
+    return read_with(scene, CALLER_SLOT + 4, return_into(&scene->process, PLAIN));
+}
+
 TEST(reads_with_more_odd_calls_are_put_up_with_only_while_rare)
 {
     SCENE(scene);
     confirm(&scene);
-    /* No call in this program names a function, so a chain that is one frame longer has one more odd call. */
-    set_slot(&scene.process, CALLER_SLOT + 8, return_into(&scene.process, START));
-    int reads = 0;
-    do {
-        sample(&scene, TID);
-    } while (++reads < 10 &&
-             read_with(&scene, CALLER_SLOT + 4, return_into(&scene.process, PLAIN)) == WISP_JOIN_UNDECIDED);
-    assert_int_equal(reads, 3);
+    for (int reads = 1; reads <= 3; reads++)
+        assert_int_equal(read_stale(&scene), reads < 3 ? WISP_JOIN_UNDECIDED : WISP_JOIN_WITHDRAWN);
     assert_int_equal(scene.joins.joined_samples, 0);
+}
+
+TEST(two_stale_reads_may_come_first)
+{
+    SCENE(scene);
+    read_stale(&scene);
+    read_stale(&scene);
+    confirm(&scene);
+    assert_string_equal(frame_names(&scene.process.frames), "plain other start");
+    assert_int_equal(read_stale(&scene), WISP_JOIN_WITHDRAWN);
+}
+
+TEST(three_first_reads_are_taken_for_another_caller)
+{
+    SCENE(scene);
+    for (int reads = 0; reads < 3; reads++)
+        read_stale(&scene);
+    sample(&scene, TID);
+    assert_int_equal(read_with(&scene, 0, 0), WISP_JOIN_WITHDRAWN);
 }
 
 int main(void)
@@ -127,6 +148,8 @@ int main(void)
         cmocka_unit_test(another_caller_withdraws_a_join_for_good),
         cmocka_unit_test(reads_of_a_stack_that_has_moved_on_decide_nothing),
         cmocka_unit_test(reads_with_more_odd_calls_are_put_up_with_only_while_rare),
+        cmocka_unit_test(two_stale_reads_may_come_first),
+        cmocka_unit_test(three_first_reads_are_taken_for_another_caller),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
