@@ -130,8 +130,16 @@ static void check_gear(struct perf_source *perf, const struct wisp_open_event *f
         perf->repeat_at = wisp_now() + REPEAT_DELAY;
 }
 
+/* Where the kernel's own code raises an event, arm64 gives that place twice: as the pc, and as a return address. */
+static void drop_repeated_pc(struct wisp_addresses *chain)
+{
+    if (chain->count >= 2 && chain->items[0] == chain->items[1])
+        *chain = (struct wisp_addresses){chain->items + 1, chain->count - 1};
+}
+
 static void deliver_scheduling(struct perf_source *perf, const struct wisp_open_event *from)
 {
+    drop_repeated_pc(&perf->record.sample.kernel_chain);
     check_gear(perf, from);
     if (!perf->awaits_exec && wisp_perf_interpret_scheduling(&perf->plan, from->source, &perf->record))
         wisp_raw_send(&perf->client->sink, &perf->record.event);
@@ -140,15 +148,17 @@ static void deliver_scheduling(struct perf_source *perf, const struct wisp_open_
 static void deliver_sample(struct perf_source *perf, const struct wisp_open_event *from)
 {
     const struct wisp_sampling *sampling = perf->plan.sampling;
+    const struct wisp_event *sampled = &sampling->events[from->source - 1];
     struct wisp_raw_event *event = &perf->record.event;
     struct wisp_raw_sample *sample = &perf->record.sample;
     if (sampling->period)
-        sample->weight = wisp_perf_gear_period(&perf->plan, &sampling->events[from->source - 1], from->gear);
+        sample->weight = wisp_perf_gear_period(&perf->plan, sampled, from->gear);
     wisp_perf_watch_hear(&perf->watch, from, event);
     if (perf->awaits_exec || wisp_perf_events_is_duplicate(&perf->events, from, event->tid, event->cpu) ||
-        (sampling->filters_afterwards &&
-         wisp_perf_is_other_mode(&sampling->events[from->source - 1], sample->in_kernel)))
+        (sampling->filters_afterwards && wisp_perf_is_other_mode(sampled, sample->in_kernel)))
         return;
+    if (!wisp_event_needs_pmu(sampled) && !wisp_event_is_clock(sampled))
+        drop_repeated_pc(&sample->kernel_chain);
     sample->source = from->source;
     sample->stands_in = wisp_gear_is_standby(from->gear);
     if (sample->stands_in)

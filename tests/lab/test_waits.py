@@ -21,7 +21,7 @@ def station(board, name):
 def assert_is_lock_stall(wait, length):
     assert (wait["thread"], wait["state"], wait["woken_by"]) == ("audio", "blocked", "settings")
     assert wait["to"] - wait["from"] == pytest.approx(length, rel=0.1)
-    assert "play;mix" in ";".join(wait["stack"]) and "schedule" in wait["stack"]
+    assert "play;mix" in ";".join(wait["stack"]) and wait["stack"].count("schedule") == 1
     assert "inject;reload_settings" in ";".join(wait["by_stack"])
 
 
