@@ -102,7 +102,8 @@ static void explain_few_samples(const struct wisp_run_facts *facts, const struct
         wisp_finding_set_fix(finding, "resume it sooner, with a shorter --delay or with SIGUSR1");
     } else if (wisp_event_is_tracepoint(event) && !facts->sampling->period) {
         wisp_finding_init(finding, WISP_TOO_SHORT, "%s was not hit in %s", event->name, duration.text);
-        wisp_finding_set_fix(finding, "record for longer, or add -a if it is hit outside the target");
+        wisp_finding_set_fix(finding, "record for longer%s",
+                             whole_system ? "" : ", or add -a if it is hit outside the target");
     } else if (!measures_cpu_time(event)) {
         wisp_finding_init(finding, WISP_TOO_SHORT, "%s did not occur often enough for one sample in %s", event->name,
                           duration.text);

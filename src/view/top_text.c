@@ -141,6 +141,13 @@ static void print_last_line(const struct sheet *sheet)
                    sheet->tally->focus ? "Esc back" : "s sort  / filter", view->intervals ? "all time" : "recent");
 }
 
+static const char *explain_no_rows(const struct sheet *sheet)
+{
+    if (wisp_top_over(&sheet->tally->samples, 0) == 0)
+        return "(no samples yet: the target is idle, or symbols are still being read)";
+    return *sheet->view->filter || sheet->tally->focus ? "(no sample matches)" : "(no samples)";
+}
+
 void wisp_top_print(FILE *out, struct wisp_top_view *view, struct wisp_top_tally *tally, size_t width, size_t row_limit)
 {
     const struct sheet sheet = {out, view, tally, width};
@@ -152,10 +159,7 @@ void wisp_top_print(FILE *out, struct wisp_top_view *view, struct wisp_top_tally
     print_titles(&sheet);
     for (size_t i = first; i - first < row_limit && (i < count || i == 0 || view->is_screen); i++) {
         if (i >= count) {
-            print_line(&sheet, "%s",
-                       i > 0                           ? ""
-                       : *view->filter || tally->focus ? "(no sample matches)"
-                                                       : "(no samples)");
+            print_line(&sheet, "%s", i > 0 ? "" : explain_no_rows(&sheet));
             continue;
         }
         if (view->is_screen && i == view->cursor)
