@@ -126,9 +126,11 @@ def test_a_dragged_range_and_a_thread_filter_every_view(team, team_page):
     team_page.assert_table_is(report)
     assert team_page.status == ("all", report["samples"], 100)
 
-    thread = team.json("--by", "thread", "--time", shown_range(team_page))["rows"][0]["tid"]
-    team_page.click(f"#lanes .label[title*='thread {thread} ']")
-    team_page.assert_table_is(team.json("--time", shown_range(team_page), "--thread", thread))
+    # A thread that is sampled before it has named itself has a second, lighter lane, under its parent's name.
+    rows = team.json("--by", "thread", "--time", shown_range(team_page))["rows"]
+    named = next(row for row in rows if row["thread"] != "team")
+    team_page.click(f"#lanes .label[title*='thread {named['tid']} ']")
+    team_page.assert_table_is(team.json("--time", shown_range(team_page), "--thread", named["thread"]))
     team_page.click("#clear-filter")
     team_page.assert_table_is(team.summary)
 

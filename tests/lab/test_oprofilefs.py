@@ -63,9 +63,10 @@ def test_counters_give_true_shares_chains_and_weights_of_the_command_alone(count
     assert processes(beside) == {"phases"}
     assert_true_shares(beside)
 
-    rounds = 20
+    rounds = 120
     # The emulator notices an overflow of instructions only at the next interrupt, so cycles must overflow more often.
-    recording = counters.record(f"{DRIVER} -c 1530000 -e cycles:u,instructions:u -- ./phases {rounds}")
+    # It also adds about 1% to the counts at this period, and more at a shorter one.
+    recording = counters.record(f"{DRIVER} -c 3060000 -e cycles:u,instructions:u -- ./phases {rounds}")
     assert (recording.summary["source"], recording.summary["event"]) == ("oprofilefs", "cycles:u")
     cycles, instructions = (assert_true_shares(recording, "-e", event) for event in ("cycles:u", "instructions:u"))
     assert instructions == pytest.approx(3 * 10 * rounds * 2**18, rel=0.05)

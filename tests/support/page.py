@@ -62,7 +62,7 @@ class Page(Tab):
         while not self.each("#more-rows", "e.hidden")[0]:
             self.click("#more-rows")
         shown = [(*row[4:], number(row[3]), percent_in(row[0]), percent_in(row[1])) for row in self.cells("#rows tr")]
-        assert len(shown) == len(report["rows"])
+        assert len(shown) == len(report["rows"]), (shown, report["rows"])
         for row in report["rows"]:
             shares = (100 * row[key] / report["weight"] for key in ("self_weight", "total_weight"))
             assert (row["function"], row["image"], row["self"], *shares) in shown
