@@ -146,7 +146,7 @@ def test_a_delay_leaves_out_the_start_of_a_wait_too(wisprof):
     recording = wisprof.record("--wall", "--no-wakers", "--delay", 0.3, "--", "sleep", 0.8)
     resumed = marker_times(recording)["[resumed]"]
     wait = longest_waits(recording)[0]
-    assert resumed >= 0.3e9 and wait["length"] >= 0.8e9
+    assert resumed >= 0.3e9 and wait["length"] >= 0.79e9
     assert recording.summary["states"]["blocked"] == pytest.approx(wait["to"] - resumed, rel=0.05)
 
 

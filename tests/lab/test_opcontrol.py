@@ -65,7 +65,8 @@ def test_the_usual_script_gives_a_full_report_every_time(prepare, fault, measure
             opcontrol --deinit"""
         )
         # With stacks the count is raised to a million cycles.
-        assert int(re.findall(r"(\d+) +[\d.]+ chains$", result.stdout, re.MULTILINE)[0]) in ONE_RUN, result.stdout
+        with_start_up, in_own_code = map(int, re.findall(r"(\d+) +[\d.]+ chains$", result.stdout, re.MULTILINE))
+        assert in_own_code in ONE_RUN and with_start_up < 1.5 * in_own_code, result.stdout
         assert measured in result.stdout
         assert "raised to 1000000" in result.stderr
         assert ("[pmu-no-interrupt]" in result.stderr) == bool(fault)
