@@ -1,8 +1,11 @@
 #include "base/map.h"
 
+#include <string.h>
+
 enum {
     FIRST_CAPACITY = 16,
     SMALL_CAPACITY = 1024, /* below this, room is cheaper than probes */
+    MOST_CLEARED_SLOTS_PER_KEY = 16,
     SLOTS_PER_PAGE = 4096 / sizeof(struct wisp_map_slot)
 };
 
@@ -54,6 +57,15 @@ void wisp_map_remove(struct wisp_map *map, uint64_t wide, uint32_t narrow)
     }
     map->slots[hole].value = 0;
     map->count--;
+}
+
+void wisp_map_clear(struct wisp_map *map)
+{
+    if (map->count <= map->capacity / MOST_CLEARED_SLOTS_PER_KEY)
+        wisp_map_free(map);
+    else
+        memset(map->slots, 0, wisp_map_bytes(map));
+    map->count = 0;
 }
 
 void wisp_map_free(struct wisp_map *map)

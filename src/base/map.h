@@ -44,6 +44,8 @@ static inline void wisp_map_prefetch(const struct wisp_map *map, uint64_t wide, 
 /* Adds the key or replaces its value. False when out of memory. */
 bool wisp_map_put(struct wisp_map *map, uint64_t wide, uint32_t narrow, uint32_t value);
 void wisp_map_remove(struct wisp_map *map, uint64_t wide, uint32_t narrow);
+/* Empties it for about as many keys again. The time is in proportion to the keys that it had. */
+void wisp_map_clear(struct wisp_map *map);
 /* Leaves the map empty and ready for use. */
 void wisp_map_free(struct wisp_map *map);
 

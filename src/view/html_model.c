@@ -220,7 +220,12 @@ static bool rank_stacks(struct wisp_html_model *model)
     return true;
 }
 
-/* The samples are by tick, so one tick's table is enough to find those that agree. */
+static bool needs_coarser_tick(const struct wisp_html_model *model, size_t rows)
+{
+    return rows > MOST_SAMPLE_ROWS && model->tick_count > FEWEST_TICKS_TO_COARSEN;
+}
+
+/* The samples are by tick, so one tick's table is enough to find those that agree. It gives up on too fine a tick. */
 static bool merge_samples(struct wisp_html_model *model)
 {
     struct wisp_html_sample *samples = model->samples.items;
@@ -229,8 +234,12 @@ static bool merge_samples(struct wisp_html_model *model)
     bool had_memory = true;
     for (size_t i = 0; had_memory && i < model->samples.count; i++) {
         struct wisp_html_sample sample = samples[i];
+        if (needs_coarser_tick(model, kept)) {
+            samples[kept++] = sample;
+            continue;
+        }
         if (kept > 0 && sample.tick != samples[kept - 1].tick)
-            wisp_map_free(&rows);
+            wisp_map_clear(&rows);
         uint64_t thread_and_stack = (uint64_t)sample.thread << 32 | sample.stack;
         uint32_t row = wisp_map_get(&rows, thread_and_stack, sample.state);
         if (row) {
@@ -260,7 +269,7 @@ static bool start(struct wisp_html_model *model, uint64_t duration)
 static bool finish(struct wisp_html_model *model)
 {
     bool had_memory = merge_samples(model);
-    while (had_memory && model->samples.count > MOST_SAMPLE_ROWS && model->tick_count > FEWEST_TICKS_TO_COARSEN) {
+    while (had_memory && needs_coarser_tick(model, model->samples.count)) {
         model->tick *= TICK_FACTOR;
         model->tick_count = (model->tick_count - 1) / TICK_FACTOR + 1;
         WISP_FOR_EACH (sample, &model->samples)
