@@ -3,23 +3,25 @@
 The binary is real and the samples are made up. `import` replays them through the recorder. Nearly every function is
 hit, by Zipf's law as in real programs, or with WISPROF_EVEN=1 all equally, which no cache can hold. Stacks are a frame
 deeper in the larger case, so the work, in frames, grows by more than ten times. CPU time also grows as the tables
-outgrow the CPU's caches, so cachegrind counts the instructions too. A time is the least of three runs.
+outgrow the CPU's caches, so cachegrind counts the instructions too.
 """
 
 import os
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import mean
 
-from bench.measure import Command, Cost, least_costs, output
-from bench.profilers import Tools
+from bench.measure import Command, Cost, cost, output
+from bench.profilers import Tools, Wisprof
 from bench.table import Row
 from support import perf_file
 
 SAMPLES, THREADS, FUNCTIONS = 1_000_000, 100, 10_000
 FUNCTION_SIZE = 5000
 CALLEES = 10
+TIMES, TURNS = 10, 3
 IS_SKEWED = os.environ.get("WISPROF_EVEN") != "1"
 BASE, TEXT_OFFSET = 0x400000, 0x1000
 BUILD_ID = "5c" * 20
@@ -49,39 +51,50 @@ def count_instructions(command: Command, folder: Path) -> int:
     return int(re.findall(r"^summary: (\d+)", counts.read_text(), re.MULTILINE)[0])
 
 
-def measure(tools: Tools, times: int) -> dict[str, tuple[Cost, int]]:
-    binary = make_binary(tools.folder, times * FUNCTIONS)
+def prepare(tools: Tools, times: int) -> dict[str, Command]:
+    folder = tools.folder / str(times)
+    folder.mkdir()
+    perf_data, wisprof = folder / "perf.data", Wisprof(tools.wisprof.program, folder)
+    binary = make_binary(folder, times * FUNCTIONS)
     head = perf_file.Writer(perf_file.Event(fields=perf_file.CALLCHAIN))
     head.name("large")
     head.build_id(str(binary), BUILD_ID)
     head.map(str(binary), BASE, binary.stat().st_size)
-    tools.perf.file.write_bytes(head.piped())
+    perf_data.write_bytes(head.piped())
     sizes = (times * SAMPLES, times * THREADS, times * FUNCTIONS, BASE + TEXT_OFFSET, FUNCTION_SIZE, int(IS_SKEWED))
-    with tools.perf.file.open("ab") as out:
+    with perf_data.open("ab") as out:
         subprocess.run([tools.build("many_samples"), *map(str, sizes)], stdout=out, check=True)
 
-    program, file = tools.wisprof.program, tools.wisprof.file
     commands: dict[str, Command] = {
-        "import": [program, "import", tools.perf.file, "-o", file],
-        "report --tree": [program, "report", "--tree", file],
-        "report --by thread": [program, "report", "--by", "thread", file],
-        "export to HTML": [program, "export", "--format", "html", file],
+        "import": [wisprof.program, "import", perf_data, "-o", wisprof.file],
+        "report --tree": [wisprof.program, "report", "--tree", wisprof.file],
+        "report --by thread": [wisprof.program, "report", "--by", "thread", wisprof.file],
+        "export to HTML": [wisprof.program, "export", "--format", "html", wisprof.file],
     }
-    costs = {
-        name: (least_costs(command)[0], count_instructions(command, tools.folder)) for name, command in commands.items()
-    }
-    if tools.wisprof.samples() != times * SAMPLES or "-f1\n" not in output(commands["report --tree"]):
+    output(commands["import"])
+    if wisprof.samples() != times * SAMPLES or "-f1\n" not in output(commands["report --tree"]):
         raise SystemExit("the samples or their names did not arrive")
-    return costs
+    return commands
+
+
+def mean_cost(costs: Sequence[Cost]) -> Cost:
+    return Cost(mean(each.cpu_seconds for each in costs), max(each.peak_bytes for each in costs), "")
+
+
+def compare(small: Command, large: Command) -> tuple[Cost, Cost]:
+    """Both run for about as long, and take turns, so that a change in the machine's speed meets them alike."""
+    turns = [(mean_cost([cost(small) for _ in range(TIMES)]), cost(large)) for _ in range(TURNS)]
+    return mean_cost([turn[0] for turn in turns]), mean_cost([turn[1] for turn in turns])
 
 
 def run(tools: Tools) -> Iterator[Row]:
-    small, large = measure(tools, 1), measure(tools, 10)
-    work = round(10 * mean_depth(10 * FUNCTIONS) / mean_depth(FUNCTIONS), 1)
-    for name, (spent, instructions) in large.items():
-        spent_on_small, instructions_of_small = small[name]
+    small, large = prepare(tools, 1), prepare(tools, TIMES)
+    work = round(TIMES * mean_depth(TIMES * FUNCTIONS) / mean_depth(FUNCTIONS), 1)
+    for name in large:
+        on_small, spent = compare(small[name], large[name])
+        fewer, more = (count_instructions(commands[name], tools.folder) for commands in (small, large))
         yield Row(f"{name}: CPU time", spent.cpu_seconds, None, "s", decimals=2)
-        yield Row("  its growth", spent.cpu_seconds / spent_on_small.cpu_seconds, None, "x", at_most=work)
-        yield Row("  growth of instructions", instructions / instructions_of_small, None, "x", at_most=work)
+        yield Row("  its growth", spent.cpu_seconds / on_small.cpu_seconds, None, "x", at_most=work)
+        yield Row("  growth of instructions", more / fewer, None, "x", at_most=work)
         yield Row(f"{name}: peak memory", spent.peak_bytes / MEGABYTE, None, "MB")
-        yield Row("  its growth", spent.peak_bytes / spent_on_small.peak_bytes, None, "x", at_most=work)
+        yield Row("  its growth", spent.peak_bytes / on_small.peak_bytes, None, "x", at_most=work)
