@@ -15,6 +15,7 @@ from support.wisprof import Wisprof, binary, environment
 pytestmark = pytest.mark.sanitize
 
 CURRENT = "oprofile_data/samples/current"
+MOST_STACKS_A_SECOND = 5000
 
 
 @pytest.fixture
@@ -88,7 +89,8 @@ def test_each_event_has_its_own_count(op, wisprof):
 def test_a_count_too_small_is_raised_with_a_notice(op, wisprof, app):
     notice = op("operf").run("-g", "-e", "CPU_CYCLES:500", *app).stderr
     assert int(re.findall(r"raised to (\d+)", notice)[0]) >= 100_000
-    assert 20 < recordings(wisprof)[0].summary["samples"] < 500
+    summary = recordings(wisprof)[0].summary
+    assert 20 < summary["samples"] <= 1 + MOST_STACKS_A_SECOND * summary["duration"] / 1e9
     assert "raised" not in op("operf").run("-g", "true").stderr
 
 

@@ -1,12 +1,13 @@
 """`record -a`, with the kernel's and its modules' names."""
 
 import re
+from collections import Counter
 
 import pytest
 
 from support import folded
 
-WRITE_FOR_A_WHILE = "dd if=/dev/zero of=card/file bs=512 count=3000"
+WRITE_FOR_A_WHILE = "dd if=/dev/zero of=card/file bs=512 count=6000"
 # This board follows the host's clock, and a busy host can stop either CPU. These buffers last for two seconds.
 PATIENT = "-F 250 --buffer-size 32M"
 
@@ -46,7 +47,8 @@ def test_kernel_and_module_functions_have_their_own_names_and_images(virt, fat_c
     images = {row["function"]: row["image"] for row in recording.summary["rows"]}
     assert images["vfs_write"] == "[kernel]"
     assert images["fat_write_begin"] == "[fat]"
-    stacks = folded.through(recording.stacks(), "fat_write_begin")
+    # A 32-bit kernel loses its way from a prologue, at the first or second caller.
+    stacks = Counter({stack: count for stack, count in recording.stacks().items() if "fat_write_begin" in stack[:-2]})
     assert folded.share(stacks, lambda stack: "vfs_write" in stack[: stack.index("fat_write_begin")]) > 0.97
 
     in_fat = set(re.findall(r"(\S+)\s+\[fat\]", virt.run(r"grep '\[fat\]' /proc/kallsyms").stdout))

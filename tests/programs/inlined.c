@@ -3,8 +3,9 @@
 
 INLINE unsigned scramble(unsigned state)
 {
+    /* It stays in registers: through memory, two copies of one loop can differ in speed by three times. */
     /* clang-format off */
-    for (volatile unsigned step = 0; step < ROUND; step++) state = state * 1664525U + step; /* hot */
+    for (unsigned step = 0; step < ROUND; step++) { state = state * 1664525U + step; KEEP(state); } /* hot */
     /* clang-format on */
     return state;
 }
