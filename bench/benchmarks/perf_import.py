@@ -44,4 +44,4 @@ def run(tools: Tools) -> Iterator[Row]:
 
     output(tools.perf.record(compile))
     whole = percent_whole(tools.perf)
-    yield Row("whole stacks in one file", percent_whole(reader), whole, "%", at_least=round(whole, 1), is_cost=False)
+    yield Row("whole stacks in one file", percent_whole(reader), whole, "%", at_least=whole, is_cost=False)
