@@ -8,10 +8,12 @@
 
 uint64_t wisp_stack_gap(const struct wisp_memory *memory)
 {
+    /* Where calls push nothing, the stack pointer itself can lie in such a page. */
+    if (memory->copy.size == 0)
+        return memory->copy_address / SMALLEST_PAGE * SMALLEST_PAGE;
     uint64_t end = memory->copy_address + memory->copy.size;
     uint64_t page = (end + LONGEST_COPY_BURST) / SMALLEST_PAGE * SMALLEST_PAGE;
-    /* Where calls push nothing, the stack pointer itself can lie in such a page. */
-    return page >= end || memory->copy.size == 0 ? page : 0;
+    return page >= end ? page : 0;
 }
 
 bool wisp_fill_stack_gap(uint32_t tid, const struct wisp_memory *memory, uint64_t gap)

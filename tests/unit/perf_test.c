@@ -2,6 +2,7 @@
 #include "source/perf_events.h"
 #include "source/perf_merge.h"
 #include "source/perf_ring.h"
+#include "source/stack_gap.h"
 #include "support.h"
 
 #define SCOPED_BUFFER WISP_SCOPED(wisp_buffer_free) struct wisp_buffer
@@ -371,6 +372,22 @@ static void a_thread_with_two_sets_of_events_counts_once_in_each_gear(void **sta
     wisp_perf_events_close(&events);
 }
 
+static uint64_t gap_after(uint64_t stack_pointer, size_t copied)
+{
+    return wisp_stack_gap(&(struct wisp_memory){.copy_address = stack_pointer, .copy.size = copied});
+}
+
+static void a_gap_is_the_page_at_which_a_copy_stopped(void **state)
+{
+    (void)state;
+    assert_int_equal(gap_after(0x7e00, 0x200), 0x8000);
+    assert_int_equal(gap_after(0x7e00, 0x1e0), 0x8000);
+    assert_int_equal(gap_after(0x7e00, 0x100), 0);
+    /* With nothing copied, it is the stack pointer's own page, however near the next one is. */
+    assert_int_equal(gap_after(0x7e00, 0), 0x7000);
+    assert_int_equal(gap_after(0x7ff0, 0), 0x7000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -384,6 +401,7 @@ int main(void)
         cmocka_unit_test(a_plan_uses_what_the_kernel_has_and_nothing_more),
         cmocka_unit_test(rings_and_copies_have_sizes_that_the_kernel_takes),
         cmocka_unit_test(a_thread_with_two_sets_of_events_counts_once_in_each_gear),
+        cmocka_unit_test(a_gap_is_the_page_at_which_a_copy_stopped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
