@@ -11,14 +11,6 @@ enum {
     MAX_FUNCTIONS = 8192
 };
 
-/* Leaves room for what is added to an address here without a check. */
-#define HIGHEST_ADDRESS (UINT32_MAX - 2 * WISP_MIB)
-
-static uint32_t address_of(struct wisp_site site)
-{
-    return (uint32_t)site.address | (site.flags & WISP_FRAME_THUMB ? 1 : 0);
-}
-
 static bool refuse(struct wisp_rule *rule)
 {
     *rule = (struct wisp_rule){.kind = WISP_RULE_NONE};
@@ -162,13 +154,7 @@ static bool rule_for_return_address(struct wisp_analysis *analysis, uint32_t add
 /* The rule of a call that lies ahead, carried back to where the walk to it started. */
 static bool rule_through_call(struct wisp_analysis *analysis, const struct wisp_path *call, struct wisp_rule *rule)
 {
-    const struct wisp_machine *machine = &call->machine;
-    if (!rule_for_return_address(analysis, call->address, rule))
-        return false;
-    struct wisp_caller_values caller;
-    wisp_machine_apply_rule(machine, rule, &caller);
-    return !(wisp_is_on_stack(machine, caller.sp) && caller.sp.offset < 0) &&
-           wisp_rule_from_values(machine->arch, &caller, rule);
+    return rule_for_return_address(analysis, call->address, rule) && wisp_machine_carry_back(&call->machine, rule);
 }
 
 /* Where no return and no call lies close ahead. */
@@ -212,18 +198,18 @@ static bool rule_for_sampled_address(struct wisp_analysis *analysis, uint32_t ad
 
 bool wisp_analyse(struct wisp_analysis *analysis, struct wisp_site site, struct wisp_rule *rule)
 {
-    if (site.address > HIGHEST_ADDRESS)
+    if (site.address > WISP_HIGHEST_ANALYSED)
         return refuse(rule);
     return (site.flags & WISP_FRAME_RETURN ? rule_for_return_address
-                                           : rule_for_sampled_address)(analysis, address_of(site), rule);
+                                           : rule_for_sampled_address)(analysis, wisp_analysed_address(site), rule);
 }
 
 bool wisp_analyse_epilogue(struct wisp_analysis *analysis, struct wisp_site site, struct wisp_rule *rule)
 {
-    if (site.address > HIGHEST_ADDRESS)
+    if (site.address > WISP_HIGHEST_ANALYSED)
         return refuse(rule);
     struct wisp_forward forward;
-    start_forward(&forward, analysis, address_of(site), EPILOGUE_BUDGET);
+    start_forward(&forward, analysis, wisp_analysed_address(site), EPILOGUE_BUDGET);
     forward.stops_at_calls = true;
     wisp_walk_forward(&forward);
     if (forward.rule.kind != WISP_RULE_STEP)
@@ -239,7 +225,7 @@ bool wisp_analyse_is_thumb(struct wisp_analysis *analysis, uint32_t address)
     const struct wisp_known_function *function = find_function(analysis, address | 1);
     if (function && address % sizeof(uint32_t) == 0)
         return function->frame_start & 1;
-    if (is_clear || address > HIGHEST_ADDRESS)
+    if (is_clear || address > WISP_HIGHEST_ANALYSED)
         return looks_like_thumb;
     /* Code read in the wrong state leads nowhere. */
     struct wisp_rule rule;
@@ -250,22 +236,22 @@ bool wisp_analyse_is_thumb(struct wisp_analysis *analysis, uint32_t address)
 
 uint64_t wisp_analyse_function_start(struct wisp_analysis *analysis, struct wisp_site site)
 {
-    if (site.address > HIGHEST_ADDRESS)
+    if (site.address > WISP_HIGHEST_ANALYSED)
         return WISP_UNKNOWN_START;
     bool is_return = site.flags & WISP_FRAME_RETURN;
-    uint32_t inside = address_of(site) - is_return;
+    uint32_t inside = wisp_analysed_address(site) - is_return;
     if (!find_function(analysis, inside)) {
         struct wisp_prologue prologue = {0};
-        wisp_walk_from_prologue(&analysis->layout, address_of(site), is_return, &prologue);
+        wisp_walk_from_prologue(&analysis->layout, wisp_analysed_address(site), is_return, &prologue);
         WISP_FREE_VECTOR(&prologue.calls);
-        if (prologue.outcome >= WISP_PROLOGUE_AMID && !(is_return && is_refused(analysis, address_of(site))))
+        if (prologue.outcome >= WISP_PROLOGUE_AMID && !(is_return && is_refused(analysis, wisp_analysed_address(site))))
             remember_function(analysis, &prologue, inside);
     }
     const struct wisp_known_function *function = find_function(analysis, inside);
     if (function)
         return function->start & ~1U;
     return is_return ? WISP_UNKNOWN_START
-                     : wisp_layout_function_start(&analysis->layout, address_of(site), false) & ~1U;
+                     : wisp_layout_function_start(&analysis->layout, wisp_analysed_address(site), false) & ~1U;
 }
 
 void wisp_analysis_free(struct wisp_analysis *analysis)

@@ -23,6 +23,14 @@ struct wisp_analysis {
     WISP_VECTOR(struct wisp_known_function) functions; /* by frame_start */
 };
 
+/* Leaves room for what is added to an address here without a check. */
+#define WISP_HIGHEST_ANALYSED (UINT32_MAX - 2 * WISP_MIB)
+
+static inline uint32_t wisp_analysed_address(struct wisp_site site)
+{
+    return (uint32_t)site.address | (site.flags & WISP_FRAME_THUMB ? 1 : 0);
+}
+
 /* Each returns false, and a rule of kind NONE, if it refuses. A site must say whether it is Thumb code. */
 bool wisp_analyse(struct wisp_analysis *analysis, struct wisp_site site, struct wisp_rule *rule);
 /* The rule for a sampled address a few instructions before a return, which tables often leave out or get wrong. */

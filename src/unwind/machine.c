@@ -236,6 +236,14 @@ bool wisp_rule_from_values(const struct wisp_arch *arch, const struct wisp_calle
     return rule->cfa.kind != WISP_PLACE_UNKNOWN && rule->return_address.kind != WISP_PLACE_UNKNOWN;
 }
 
+bool wisp_machine_carry_back(const struct wisp_machine *machine, struct wisp_rule *rule)
+{
+    struct wisp_caller_values caller;
+    wisp_machine_apply_rule(machine, rule, &caller);
+    return !(wisp_is_on_stack(machine, caller.sp) && caller.sp.offset < 0) &&
+           wisp_rule_from_values(machine->arch, &caller, rule);
+}
+
 /* Where the value that a register had at the entry is now. The first place where it was saved is the one that lasts. */
 static struct wisp_place find_entry_value(const struct wisp_machine *machine, unsigned number)
 {

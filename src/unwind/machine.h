@@ -72,6 +72,8 @@ void wisp_machine_apply_rule(const struct wisp_machine *machine, const struct wi
 /* Makes those into the rule for the place where the machine started. False if too little is known. */
 bool wisp_rule_from_values(const struct wisp_arch *arch, const struct wisp_caller_values *caller,
                            struct wisp_rule *rule);
+/* Both steps: turns the rule for where the machine is into that for where it started. False also if sp would fall. */
+bool wisp_machine_carry_back(const struct wisp_machine *machine, struct wisp_rule *rule);
 /*
  * The other way round, for a machine that started at a function's entry: the rule for the place where it is now, with
  * `base` as the register that gives the CFA.

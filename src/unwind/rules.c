@@ -1,6 +1,7 @@
 #include "unwind/rules.h"
 
 #include "unwind/cfi.h"
+#include "unwind/straight_run.h"
 
 /* Start-up code has no caller, and often no table to say so. */
 #define ENTRY_CODE_SIZE 80
@@ -58,18 +59,64 @@ static bool is_entry_code(const struct wisp_rules *rules, uint64_t address, uint
 }
 
 /* False if no table covers the site. */
-static bool derive_from_tables(struct wisp_rules *rules, struct wisp_site site, struct wisp_answer *answer)
+static bool derive_from_tables(struct wisp_rules *rules, struct wisp_site site, struct wisp_cfi_entry *entry,
+                               struct wisp_answer *answer)
 {
     uint64_t address = wisp_lookup_offset(site.address, site.flags);
-    struct wisp_cfi_entry entry;
-    if (!find_entry(rules, address, &entry))
+    if (!find_entry(rules, address, entry))
         return false;
-    answer->function_start = entry.start;
-    if (is_entry_code(rules, entry.start, 1))
+    answer->function_start = entry->start;
+    if (is_entry_code(rules, entry->start, 1))
         answer->rule.kind = WISP_RULE_ROOT;
-    else if (!wisp_cfi_rule(rules->arch->arch, &entry, address, &rules->expressions, &answer->rule))
+    else if (!wisp_cfi_rule(rules->arch->arch, entry, address, &rules->expressions, &answer->rule))
         answer->rule = (struct wisp_rule){.kind = WISP_RULE_NONE};
     return true;
+}
+
+static bool step_by_entry(struct wisp_rules *rules, const struct wisp_cfi_entry *entry, uint64_t address,
+                          struct wisp_rule *rule)
+{
+    return address - entry->start < entry->size &&
+           wisp_cfi_rule(rules->arch->arch, entry, address, &rules->expressions, rule) &&
+           rule->kind == WISP_RULE_STEP && !rule->flags;
+}
+
+/* Before a tail call. The first row of the function that is called is right in any table. */
+static bool rule_at_callee(struct wisp_rules *rules, const struct wisp_straight_run *run,
+                           const struct wisp_cfi_entry *own, struct wisp_rule *rule)
+{
+    uint64_t target = run->goes_to & rules->arch->arch->code_mask;
+    struct wisp_cfi_entry callee;
+    return target && target - own->start >= own->size && find_entry(rules, target, &callee) && callee.start == target &&
+           step_by_entry(rules, &callee, target, rule) && rule->return_address.kind == WISP_PLACE_VALUE;
+}
+
+/*
+ * Inside a prologue, whose steps clang describes only after the last. A register that is saved after the frame pointer
+ * is set can come out wrong, but compiled code finds no frame through those.
+ */
+static bool rule_after_prologue(struct wisp_rules *rules, const struct wisp_straight_run *run,
+                                const struct wisp_cfi_entry *own, struct wisp_place cfa, struct wisp_rule *rule)
+{
+    return !run->has_popped && step_by_entry(rules, own, run->end.address & rules->arch->arch->code_mask, rule) &&
+           (rule->cfa.base != cfa.base || rule->cfa.offset > cfa.offset);
+}
+
+/* A table for ARM or arm64 can be relied on only at calls. Near a change of the frame, the code knows better. */
+static void mend_table_rule(struct wisp_rules *rules, struct wisp_site site, const struct wisp_cfi_entry *entry,
+                            struct wisp_rule *rule)
+{
+    struct wisp_rule mended;
+    if (wisp_analyse_epilogue(&rules->analysis, site, &mended)) {
+        *rule = mended;
+    } else if (site.address <= WISP_HIGHEST_ANALYSED) {
+        struct wisp_straight_run run;
+        wisp_run_straight(&rules->code, wisp_analysed_address(site), &run);
+        if ((rule_at_callee(rules, &run, entry, &mended) ||
+             rule_after_prologue(rules, &run, entry, rule->cfa, &mended)) &&
+            wisp_machine_carry_back(&run.end.machine, &mended))
+            *rule = mended;
+    }
 }
 
 static void derive_from_code(struct wisp_rules *rules, struct wisp_site site, struct wisp_answer *answer)
@@ -87,7 +134,8 @@ static void derive_at(struct wisp_rules *rules, struct wisp_site site, struct wi
     const struct wisp_unwind_arch *arch = rules->arch;
     struct wisp_rule *rule = &answer->rule;
     bool is_return = site.flags & WISP_FRAME_RETURN;
-    bool has_table = derive_from_tables(rules, site, answer);
+    struct wisp_cfi_entry entry;
+    bool has_table = derive_from_tables(rules, site, &entry, answer);
     /* Most new addresses are sampled ones in ordinary functions, where the code itself need not be read. */
     if (has_table && !is_return && !(rule->flags & WISP_RULE_SIGNAL) && !arch->analyses_code)
         return;
@@ -96,12 +144,10 @@ static void derive_at(struct wisp_rules *rules, struct wisp_site site, struct wi
     } else if (is_return && !(rule->flags & WISP_RULE_SIGNAL) && !arch->follows_call(&rules->code, site)) {
         *rule = (struct wisp_rule){.kind = WISP_RULE_NOT_A_RETURN};
     } else {
-        struct wisp_rule epilogue;
         if (!has_table)
             derive_from_code(rules, site, answer);
-        else if (!is_return && rule->kind == WISP_RULE_STEP && !rule->flags &&
-                 wisp_analyse_epilogue(&rules->analysis, site, &epilogue))
-            *rule = epilogue;
+        else if (!is_return && rule->kind == WISP_RULE_STEP && !rule->flags)
+            mend_table_rule(rules, site, &entry, rule);
         if (!is_return && arch->follows_clone(&rules->code, site))
             rule->flags |= WISP_RULE_NEW_THREAD;
     }

@@ -20,13 +20,20 @@ static void image_close(struct image *image)
 }
 
 /* `width` is that of each unit: 2 for Thumb, else 4. */
-static void image_open(struct image *image, uint16_t machine, size_t width, const uint32_t *units, size_t count)
+static struct elf_draft draft_of(uint16_t machine, size_t width, const uint32_t *units, size_t count)
 {
     WISP_SCOPED(wisp_buffer_free) struct wisp_buffer code = {0};
     for (size_t i = 0; i < count + PADDING / width; i++)
         put_number(&code, i < count ? units[i] : 0, width, false);
     struct elf_draft draft = {.machine = machine, .word = machine == EM_ARM ? 4 : 8};
     elf_add_text(&draft, bytes_of(&code));
+    return draft;
+}
+
+static void image_open(struct image *image, struct elf_draft draft, const struct draft_frame *frames, size_t count)
+{
+    if (count > 0)
+        elf_add_frames(&draft, EH_FRAME, frames, count);
     elf_finish_and_parse(&draft, &image->elf);
     image->rules = MUST(wisp_rules_new(&image->elf, NULL));
 }
@@ -34,10 +41,18 @@ static void image_open(struct image *image, uint16_t machine, size_t width, cons
 #define IMAGE(name, machine, width, ...)                  \
     static const uint32_t name##_units[] = {__VA_ARGS__}; \
     WISP_SCOPED(image_close) struct image name;           \
-    image_open(&(name), machine, width, name##_units, WISP_COUNT_OF(name##_units))
+    image_open(&(name), draft_of(machine, width, name##_units, WISP_COUNT_OF(name##_units)), NULL, 0)
 #define THUMB(name, ...) IMAGE(name, EM_ARM, 2, __VA_ARGS__)
 #define ARM(name, ...) IMAGE(name, EM_ARM, 4, __VA_ARGS__)
 #define ARM64(name, ...) IMAGE(name, EM_AARCH64, 4, __VA_ARGS__)
+#define ARM64_WITH_TABLE(name, frames, ...)                                                         \
+    static const uint32_t name##_units[] = {__VA_ARGS__};                                           \
+    WISP_SCOPED(image_close) struct image name;                                                     \
+    image_open(&(name), draft_of(EM_AARCH64, 4, name##_units, WISP_COUNT_OF(name##_units)), frames, \
+               WISP_COUNT_OF(frames))
+
+#define NOP 0xd503201f
+#define TWELVE_NOPS NOP, NOP, NOP, NOP, NOP, NOP, NOP, NOP, NOP, NOP, NOP, NOP
 
 static void describe_place(FILE *out, struct wisp_place place)
 {
@@ -223,6 +238,38 @@ TEST(arm64_without_a_frame_pointer)
     assert_rule(f, 20, 0, "r31+48 r30+0");
 }
 
+TEST(a_table_that_describes_a_prologue_only_at_its_end_is_mended)
+{
+    /* From the fifth instruction on, the CFA is x29 + 32, and x30 and x29 are saved. */
+    const struct draft_frame frames[] = {{TEXT, 24, BYTES("\x50\x0c\x1d\x20\x9e\x03\x9d\x04")}};
+    /* sub sp, sp, #64; stp x29, x30, [sp, #32]; add x29, sp, #32; str d8, [sp, #48]; 1: bl; b 1b */
+    ARM64_WITH_TABLE(f, frames, 0xd10103ff, 0xa9027bfd, 0x910083fd, 0xfd001be8, 0x97ffff00, 0x17ffffff);
+    assert_rule(f, 0, 0, "r31+0 r30+0");
+    assert_rule(f, 4, 0, "r31+64 r30+0");
+    assert_rule(f, 8, 0, "r31+64 [cfa-24] 29=[cfa-32]");
+    assert_rule(f, 12, 0, "r29+32 [cfa-24] 29=[cfa-32]");
+}
+
+TEST(a_table_without_the_epilogue_before_a_tail_call_is_mended)
+{
+    const struct draft_frame frames[] = {{TEXT, 16, BYTES("\x44\x0e\x10\x9e\x02")},
+                                         {TEXT + 16, 12, BYTES("\x44\x0e\x10\x9e\x02")}};
+    /* str x30, [sp, #-16]!; bl; ldr x30, [sp], #16; b 1f; and the next function: 1: str x30, [sp, #-16]!; 2: bl; b 2b
+     */
+    ARM64_WITH_TABLE(f, frames, 0xf81f0ffe, 0x97ffff00, 0xf84107fe, 0x14000001, 0xf81f0ffe, 0x97ffff00, 0x17ffffff);
+    assert_rule(f, 8, 0, "r31+16 [cfa-16]");
+    assert_rule(f, 12, 0, "r31+0 r30+0");
+}
+
+TEST(a_row_that_outlasts_its_frame_does_not_mend_the_rows_before)
+{
+    const struct draft_frame frames[] = {{TEXT, 60, BYTES("\x44\x0e\x10")}};
+    /* sub sp, sp, #16; more than an epilogue's length; add sp, sp, #16; ret */
+    ARM64_WITH_TABLE(f, frames, 0xd10043ff, TWELVE_NOPS, 0x910043ff, 0xd65f03c0);
+    assert_rule(f, 0, 0, "r31+0 r30+0");
+    assert_rule(f, 4, 0, "r31+16 r30+0");
+}
+
 TEST(arm64_with_a_big_frame_that_never_ends)
 {
     /* mov x12, #0x2010; sub sp, sp, x12; stp x29, x30, [sp]; mov x29, sp; 1: bl; b 1b */
@@ -236,7 +283,7 @@ static const char *exidx_rule(const uint32_t *words, size_t count)
     uint32_t units[8] = {0xe1a00000, 0x7ffffffc};
     memcpy(units + 2, words, count * sizeof(*words));
     WISP_SCOPED(image_close) struct image image;
-    image_open(&image, EM_ARM, 4, units, 2 + count);
+    image_open(&image, draft_of(EM_ARM, 4, units, 2 + count), NULL, 0);
     assert_true(WISP_PUSH(&image.elf.segments,
                           (struct wisp_elf_segment){.type = PT_ARM_EXIDX, .address = TEXT + 4, .file_size = 8}));
     struct wisp_rule rule;
@@ -272,7 +319,7 @@ TEST(random_code_gives_rules_or_refusals)
             units[i] = random_below(&seed, 2) ? (uint32_t)random_next(&seed)
                                               : likely[random_below(&seed, WISP_COUNT_OF(likely))];
         WISP_SCOPED(image_close) struct image image;
-        image_open(&image, round % 3 ? EM_ARM : EM_AARCH64, 4, units, WISP_COUNT_OF(units));
+        image_open(&image, draft_of(round % 3 ? EM_ARM : EM_AARCH64, 4, units, WISP_COUNT_OF(units)), NULL, 0);
         for (unsigned offset = 0; offset < sizeof(units); offset += 6) {
             const struct wisp_rule *rule = site_at(&image, offset, random_below(&seed, 8))->rule;
             assert_in_range(rule->count, 0, WISP_MAX_REGISTERS);
@@ -300,6 +347,9 @@ int main(void)
         cmocka_unit_test(signal_trampolines_and_thread_starts_are_known),
         cmocka_unit_test(the_kernels_helpers_return_through_lr),
         cmocka_unit_test(arm64_without_a_frame_pointer),
+        cmocka_unit_test(a_table_that_describes_a_prologue_only_at_its_end_is_mended),
+        cmocka_unit_test(a_table_without_the_epilogue_before_a_tail_call_is_mended),
+        cmocka_unit_test(a_row_that_outlasts_its_frame_does_not_mend_the_rows_before),
         cmocka_unit_test(arm64_with_a_big_frame_that_never_ends),
         cmocka_unit_test(exidx_in_each_of_its_forms),
         cmocka_unit_test(random_code_gives_rules_or_refusals),
