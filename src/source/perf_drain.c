@@ -25,7 +25,7 @@ enum {
     POLL_MS = 10,
     WATCHFUL_POLL_MS = 5,
     HURRIED_POLL_MS = 2,
-    LOOKING_POLL_MS = 1,
+    ALERT_POLL_MS = 1,
     NICENESS = -10
 };
 
@@ -111,9 +111,9 @@ static void watch_backlog(struct wisp_drain *drain)
 
 static int poll_ms(const struct wisp_drain *drain, uint64_t now)
 {
-    if (drain->serves_looks)
-        return LOOKING_POLL_MS;
-    if (drain->hurry || now < drain->alert_until)
+    if (drain->serves_looks || now < drain->alert_until)
+        return ALERT_POLL_MS;
+    if (drain->hurry)
         return HURRIED_POLL_MS;
     if (drain->is_unhurried)
         return now < drain->watchful_until ? POLL_MS : UNHURRIED_POLL_MS;
