@@ -24,18 +24,27 @@ static struct wisp_frame place_of(const struct wisp_frame *frame)
     return place;
 }
 
+static uint32_t rest_of_key_for(uint32_t tid, const struct wisp_frame *place)
+{
+    return wisp_hash_pair(place->offset, (uintptr_t)place->image) + tid;
+}
+
+static void forget_all(struct wisp_joins *joins)
+{
+    joins->all.count = joins->fresh.count = 0;
+    wisp_map_free(&joins->by_place);
+}
+
 static struct wisp_join *find_or_add(struct wisp_joins *joins, uint32_t tid, uint64_t sp, struct wisp_frame place)
 {
-    uint32_t rest_of_key = wisp_hash_pair(place.offset, (uintptr_t)place.image) + tid;
+    uint32_t rest_of_key = rest_of_key_for(tid, &place);
     uint32_t number = wisp_map_get(&joins->by_place, sp, rest_of_key);
     if (number) {
         struct wisp_join *join = &joins->all.items[number - 1];
         return join->tid == tid && join->place.image == place.image && join->place.offset == place.offset ? join : NULL;
     }
-    if (joins->all.count == MAX_JOINS) {
-        joins->all.count = joins->fresh.count = 0;
-        wisp_map_free(&joins->by_place);
-    }
+    if (joins->all.count == MAX_JOINS)
+        forget_all(joins);
     struct wisp_join join = {.serial = ++joins->last_serial, .tid = tid, .sp = sp, .place = place};
     if (!WISP_PUSH(&joins->all, join) || !wisp_map_put(&joins->by_place, sp, rest_of_key, (uint32_t)joins->all.count))
         return NULL;
@@ -55,6 +64,21 @@ uint32_t wisp_joins_note_cut(struct wisp_joins *joins, uint32_t tid, const struc
     if (!join->is_fresh)
         join->is_fresh = WISP_PUSH(&joins->fresh, (uint32_t)(join - joins->all.items));
     return join->serial;
+}
+
+void wisp_joins_forget_thread(struct wisp_joins *joins, uint32_t tid)
+{
+    size_t count = joins->all.count;
+    forget_all(joins);
+    for (size_t i = 0; i < count; i++) {
+        struct wisp_join *join = &joins->all.items[i];
+        uint32_t place = (uint32_t)joins->all.count;
+        if (join->tid == tid ||
+            !wisp_map_put(&joins->by_place, join->sp, rest_of_key_for(join->tid, &join->place), place + 1))
+            continue;
+        join->is_fresh = join->is_fresh && WISP_PUSH(&joins->fresh, place);
+        memmove(&joins->all.items[joins->all.count++], join, sizeof(*join));
+    }
 }
 
 struct wisp_join *wisp_joins_next_fresh(struct wisp_joins *joins)

@@ -49,7 +49,9 @@ enum wisp_join_news {
 /* Notes a sample whose walk stopped at `last_frame`. Returns the serial of its join, or 0 if it can have none. */
 uint32_t wisp_joins_note_cut(struct wisp_joins *joins, uint32_t tid, const struct wisp_walk *walk,
                              const struct wisp_frame *last_frame);
-/* A join that was sampled since its last read, or NULL. Valid until the next cut. */
+/* So that threads that have ended do not fill the table. It takes time for each join that is kept. */
+void wisp_joins_forget_thread(struct wisp_joins *joins, uint32_t tid);
+/* A join that was sampled since its last read, or NULL. Valid until either of the above is called. */
 struct wisp_join *wisp_joins_next_fresh(struct wisp_joins *joins);
 /* Reads the live stack once. With WISP_JOIN_COUNTS, `frames` has the frame at the cut and all beyond it. */
 enum wisp_join_news wisp_joins_read(struct wisp_joins *joins, struct wisp_join *join, const struct wisp_memory *live,

@@ -35,7 +35,7 @@ static void unmap_all(struct wisp_processes *processes, struct wisp_process *pro
 
 static void remove_thread(struct wisp_processes *processes, struct wisp_thread *thread)
 {
-    if (thread->wait)
+    if (thread->wait || thread->has_joins)
         processes->thread_ended(processes->context, thread);
     struct wisp_thread *last = processes->threads.items[--processes->threads.count];
     last->place = thread->place;

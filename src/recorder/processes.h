@@ -33,6 +33,7 @@ struct wisp_thread {
     struct wisp_process *process;
     char name[WISP_TASK_NAME_SIZE];
     uint32_t place;
+    bool has_joins;
     uint64_t next_gap_fill;        /* the time from which its stack may be touched again */
     uint64_t exited_at;            /* 0 while it lives */
     struct wisp_thread_wait *wait; /* NULL unless its waits are followed */
@@ -47,7 +48,7 @@ struct wisp_exited_thread {
 struct wisp_processes {
     struct wisp_images *images;
     void (*mapping_ended)(void *context, const struct wisp_process *process, const struct wisp_mapping *mapping);
-    void (*thread_ended)(void *context, struct wisp_thread *thread); /* only for one that has a `wait` */
+    void (*thread_ended)(void *context, struct wisp_thread *thread); /* only for one that has a `wait` or joins */
     void *context;
     uint32_t target_pid;
     const struct wisp_foreign *foreign;

@@ -20,7 +20,11 @@ static void end_mapping(void *context, const struct wisp_process *process, const
 
 static void end_thread(void *context, struct wisp_thread *thread)
 {
-    wisp_waits_forget_thread(context, thread);
+    struct wisp_recorder *recorder = context;
+    if (thread->wait)
+        wisp_waits_forget_thread(recorder, thread);
+    if (thread->has_joins)
+        wisp_joins_forget_thread(&recorder->joins, thread->tid);
 }
 
 struct wisp_recorder *wisp_recorder_start(struct wisp_writer *writer, const struct wisp_recorder_settings *settings)

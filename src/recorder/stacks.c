@@ -144,9 +144,11 @@ static void unwind_copy(const struct view *view, const struct wisp_unwind_arch *
     /* Without this, a short copy would be found wanting only after the gap is filled. */
     feedback->cut += stack->ending == WISP_ENDING_NO_STACK && !sample->in_kernel;
     fill_gap_in_stack(view->thread, &sample->memory, walk.missed_address, recorder->time);
-    if (sample->role == WISP_OF_RUNNING)
-        stack->join = wisp_joins_note_cut(&recorder->joins, view->thread->tid, &walk,
-                                          &stack->frames.items[stack->frames.count - 1]);
+    if (sample->role != WISP_OF_RUNNING)
+        return;
+    view->thread->has_joins = true;
+    stack->join =
+        wisp_joins_note_cut(&recorder->joins, view->thread->tid, &walk, &stack->frames.items[stack->frames.count - 1]);
 }
 
 static void add_user_frames(const struct view *view, const struct wisp_raw_sample *sample, struct stack *stack)

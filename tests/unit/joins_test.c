@@ -84,6 +84,20 @@ TEST(cuts_share_a_join_and_a_read_only_within_a_thread)
     assert_null(wisp_joins_next_fresh(&scene.joins));
 }
 
+TEST(a_thread_that_ends_takes_only_its_own_joins_with_it)
+{
+    SCENE(scene);
+    sample(&scene, TID + 1);
+    sample(&scene, TID);
+    wisp_joins_forget_thread(&scene.joins, TID + 1);
+    assert_int_equal(scene.joins.all.count, 1);
+    assert_int_equal(read_with(&scene, 0, 0), WISP_JOIN_UNDECIDED);
+    assert_null(wisp_joins_next_fresh(&scene.joins));
+    assert_int_equal(sample(&scene, TID), 2);
+    assert_int_equal(scene.joins.all.items[0].agreeing_reads, 1);
+    assert_int_equal(sample(&scene, TID + 1), 3);
+}
+
 TEST(another_caller_withdraws_a_join_for_good)
 {
     SCENE(scene);
@@ -145,6 +159,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_join_counts_after_16_agreeing_reads),
         cmocka_unit_test(cuts_share_a_join_and_a_read_only_within_a_thread),
+        cmocka_unit_test(a_thread_that_ends_takes_only_its_own_joins_with_it),
         cmocka_unit_test(another_caller_withdraws_a_join_for_good),
         cmocka_unit_test(reads_of_a_stack_that_has_moved_on_decide_nothing),
         cmocka_unit_test(reads_with_more_odd_calls_are_put_up_with_only_while_rare),
