@@ -32,7 +32,7 @@ enum wisp_perf_type {
     WISP_SIMPLEPERF_LAST_TYPE = 32778,
 };
 
-enum wisp_perf_feature {
+enum wisp_perf_file_feature {
     WISP_FEATURE_BUILD_IDS = 2,
     WISP_FEATURE_HOST = 3,
     WISP_FEATURE_RELEASE = 4,

@@ -41,7 +41,7 @@ struct wisp_evidence {
     struct wisp_board board;
     /* MACHINE */
     char pmu_compatible[WISP_NODE_TEXT_SIZE]; /* for a node that the device tree lacks; may be empty */
-    struct wisp_machine machine;
+    struct wisp_machine_facts machine;
     struct wisp_cpu_set present;
     struct wisp_pmu_interrupts interrupts;
     struct wisp_cpu_pmus pmus;

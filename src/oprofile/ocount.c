@@ -85,7 +85,7 @@ static void print_heading(const struct wisp_printer *printer, const struct wisp_
 static void print_row(const struct wisp_printer *printer, const struct wisp_table_row *row, size_t event)
 {
     const struct wisp_stat_context *context = printer->context;
-    const struct wisp_cell *cell = &row->cells[event];
+    const struct wisp_stat_cell *cell = &row->cells[event];
     bool is_split = context->request.split != WISP_NO_SPLIT;
     long site = context->request.split == WISP_BY_CPU ? row->site.cpu : (long)row->site.tid;
     uint64_t value = wisp_spread_mean(&cell->value);

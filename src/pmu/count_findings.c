@@ -140,7 +140,7 @@ static int try_cycles(bool with_kernel)
 
 static void explain_no_pmu(struct wisp_finding *finding)
 {
-    struct wisp_machine machine;
+    struct wisp_machine_facts machine;
     wisp_machine_read("", &machine);
     wisp_finding_init(finding, WISP_NO_PMU, "%s",
                       machine.is_virtual ? "this virtual machine has no hardware counters"

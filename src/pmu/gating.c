@@ -41,7 +41,7 @@ void wisp_gating_advise(const struct wisp_board *board, bool is_virtual, bool cy
 void wisp_gating_explain(const char *event_name, bool cycles_count, struct wisp_finding *finding)
 {
     struct wisp_board board;
-    struct wisp_machine machine;
+    struct wisp_machine_facts machine;
     wisp_board_read(&board);
     wisp_machine_read("", &machine);
     wisp_finding_init(finding, WISP_COUNTERS_GATED, "%s stays at 0%s", event_name,

@@ -34,9 +34,9 @@ static bool is_virtual(const char *root)
     return false;
 }
 
-void wisp_machine_read(const char *root, struct wisp_machine *machine)
+void wisp_machine_read(const char *root, struct wisp_machine_facts *machine)
 {
-    *machine = (struct wisp_machine){
+    *machine = (struct wisp_machine_facts){
         .is_virtual = is_virtual(root),
         .lists_pmus = access(under(root, "/sys/bus/event_source/devices/software").text, F_OK) == 0,
         .has_nmi_watchdog = wisp_read_number(under(root, "/proc/sys/kernel/nmi_watchdog").text, 0) > 0,

@@ -7,7 +7,7 @@ enum {
     WISP_RELEASE_SIZE = 65
 };
 
-struct wisp_machine {
+struct wisp_machine_facts {
     char release[WISP_RELEASE_SIZE]; /* the kernel's */
     bool is_virtual;
     bool lists_pmus; /* in sysfs, so that one which is not there does not exist */
@@ -22,5 +22,5 @@ struct wisp_pmu_interrupts {
 };
 
 /* `root` is the folder that holds proc and sys: "" for this machine. */
-void wisp_machine_read(const char *root, struct wisp_machine *machine);
+void wisp_machine_read(const char *root, struct wisp_machine_facts *machine);
 void wisp_pmu_interrupts_read(const char *root, struct wisp_pmu_interrupts *interrupts);

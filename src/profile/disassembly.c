@@ -118,7 +118,7 @@ static const char *keep_tidied(struct wisp_interner *texts, char *text)
 static bool take_line(struct run *run, char *line)
 {
     char *end = NULL;
-    struct wisp_instruction instruction = {.address = strtoull(line, &end, HEXADECIMAL)};
+    struct wisp_listed_instruction instruction = {.address = strtoull(line, &end, HEXADECIMAL)};
     if (end == line || end[0] != ':' || !isblank((unsigned char)end[1])) {
         if (line[strspn(line, " \t\n")])
             wisp_copy_trimmed(run->complaint, sizeof(run->complaint), line, strlen(line));

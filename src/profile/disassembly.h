@@ -14,13 +14,13 @@ struct wisp_code_request {
     const char *objdump; /* NULL: choose one */
 };
 
-struct wisp_instruction {
+struct wisp_listed_instruction {
     uint64_t address;
     const char *text; /* the mnemonic and the operands, with spaces for tabs */
 };
 
 struct wisp_disassembly {
-    WISP_VECTOR(struct wisp_instruction) instructions; /* by address */
+    WISP_VECTOR(struct wisp_listed_instruction) instructions; /* by address */
     struct wisp_interner texts;
 };
 

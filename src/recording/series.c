@@ -20,13 +20,13 @@ static size_t stem_length(const char *path)
     return strlen(path) - (wisp_ends_with(path, SUFFIX) ? strlen(SUFFIX) : 0);
 }
 
-static void name_file(const struct wisp_series *series, uint64_t number, char path[PATH_MAX])
+static void name_file(const struct wisp_file_series *series, uint64_t number, char path[PATH_MAX])
 {
     snprintf(path, PATH_MAX, "%.*s.%06" PRIu64 SUFFIX, (int)stem_length(series->path), series->path, number);
 }
 
 /* Of the files that are there, rising. */
-static void list_numbers(const struct wisp_series *series, struct numbers *numbers)
+static void list_numbers(const struct wisp_file_series *series, struct numbers *numbers)
 {
     char path[PATH_MAX];
     const char *name = wisp_base_name(series->path);
@@ -46,7 +46,7 @@ static void list_numbers(const struct wisp_series *series, struct numbers *numbe
     WISP_SORT(numbers, wisp_compare_keys);
 }
 
-bool wisp_series_create(struct wisp_series *series, struct wisp_output *output, struct wisp_error *error)
+bool wisp_series_create(struct wisp_file_series *series, struct wisp_output *output, struct wisp_error *error)
 {
     struct numbers numbers = {0};
     list_numbers(series, &numbers);
@@ -57,7 +57,7 @@ bool wisp_series_create(struct wisp_series *series, struct wisp_output *output, 
     return wisp_output_open(output, series->latest, error);
 }
 
-void wisp_series_prune(const struct wisp_series *series, uint64_t expected_bytes)
+void wisp_series_prune(const struct wisp_file_series *series, uint64_t expected_bytes)
 {
     struct numbers numbers = {0};
     list_numbers(series, &numbers);

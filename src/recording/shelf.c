@@ -22,7 +22,8 @@ bool wisp_shelf_open(struct wisp_shelf *shelf, const struct wisp_shelf_plan *pla
     shelf->piece = 1;
     if (!wisp_plan_has_series(plan))
         return wisp_output_open(&shelf->output, path, error);
-    shelf->series = (struct wisp_series){.path = path, .most_files = plan->most_files, .most_bytes = plan->most_bytes};
+    shelf->series =
+        (struct wisp_file_series){.path = path, .most_files = plan->most_files, .most_bytes = plan->most_bytes};
     if (!wisp_series_create(&shelf->series, &shelf->output, error))
         return false;
     if (plan->flight_time) { /* that was only a trial: a catch may be days away */

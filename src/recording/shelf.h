@@ -42,7 +42,7 @@ struct wisp_piece {
 
 struct wisp_shelf {
     struct wisp_shelf_plan plan;
-    struct wisp_series series;
+    struct wisp_file_series series;
     struct wisp_output output;
     WISP_VECTOR(struct wisp_piece) pieces;
     uint64_t lacks_until; /* what came before was dropped for want of memory */

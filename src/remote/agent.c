@@ -110,7 +110,7 @@ static void pass_signal(struct agent *agent, size_t index)
             wisp_agent_job_signal(&agent->job, wisp_wire_signals[i]);
 }
 
-static void obey(struct agent *agent, const struct wisp_frame *frame)
+static void obey(struct agent *agent, const struct wisp_wire_frame *frame)
 {
     const char *text = (const char *)frame->data;
     uint8_t byte = frame->data[0];
@@ -152,7 +152,7 @@ static void listen_to_link(struct agent *agent)
 {
     agent->is_over = !wisp_wire_fill(&agent->wire) || agent->is_over;
     agent->heard_at = wisp_now();
-    for (struct wisp_frame frame; !agent->is_over && wisp_wire_next(&agent->wire, &frame);)
+    for (struct wisp_wire_frame frame; !agent->is_over && wisp_wire_next(&agent->wire, &frame);)
         obey(agent, &frame);
 }
 

@@ -32,7 +32,7 @@ void wisp_write_probe(const struct wisp_deployment *deployment, char script[WISP
              prelude, deployment->file_name, use);
 }
 
-const char *wisp_answer_to(const struct wisp_frame *frame, const char *word)
+const char *wisp_answer_to(const struct wisp_wire_frame *frame, const char *word)
 {
     const char *text = (const char *)frame->data;
     if (frame->kind || !wisp_starts_with(text, word))
@@ -43,7 +43,7 @@ const char *wisp_answer_to(const struct wisp_frame *frame, const char *word)
 
 bool wisp_take_machine(struct wisp_deployment *deployment)
 {
-    struct wisp_frame frame;
+    struct wisp_wire_frame frame;
     while (wisp_link_receive(deployment->link, &frame)) {
         const char *machine = wisp_answer_to(&frame, "machine");
         if (!machine)
@@ -61,7 +61,7 @@ bool wisp_take_machine(struct wisp_deployment *deployment)
                      deployment->name, cause);
 }
 
-bool wisp_take_hello(struct wisp_deployment *deployment, const struct wisp_frame *frame)
+bool wisp_take_hello(struct wisp_deployment *deployment, const struct wisp_wire_frame *frame)
 {
     const char *path = deployment->build.path;
     if (frame && wisp_answer_to(frame, "nowhere"))

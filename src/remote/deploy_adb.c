@@ -48,7 +48,7 @@ static bool probe(struct device *device)
     if (!call_adb(device, "shell", script, NULL) || !wisp_take_machine(deployment))
         return false;
 
-    struct wisp_frame frame;
+    struct wisp_wire_frame frame;
     bool has_answer = wisp_link_receive(deployment->link, &frame);
     const char *path = has_answer ? wisp_answer_to(&frame, "place") : NULL;
     if (!path) {
@@ -87,7 +87,7 @@ static bool check_app(struct device *device)
 {
     struct wisp_link *link = device->deployment->link;
     char script[WISP_SCRIPT_SIZE];
-    struct wisp_frame frame;
+    struct wisp_wire_frame frame;
     snprintf(script, sizeof(script), "run-as %s sh -c 'echo " WISP_ANSWER_MARK "open'", device->package);
     if (!call_adb(device, "shell", script, NULL))
         return false;
@@ -109,7 +109,7 @@ static bool push(struct device *device)
     if (!call_adb(device, "push", deployment->build.path, device->path))
         return false;
     allow_for_upload(deployment);
-    for (struct wisp_frame frame; wisp_link_receive(deployment->link, &frame);)
+    for (struct wisp_wire_frame frame; wisp_link_receive(deployment->link, &frame);)
         continue;
     return wisp_link_close(deployment->link) || wisp_fail(deployment->error, "cannot copy the lean build to %s (%s)",
                                                           deployment->name, wisp_link_cause(deployment->link));
@@ -131,7 +131,7 @@ static bool start_agent(struct device *device)
     if (!call_adb(device, "shell", script, NULL))
         return false;
     allow_for_upload(deployment);
-    struct wisp_frame frame;
+    struct wisp_wire_frame frame;
     bool is_running = wisp_take_hello(deployment, wisp_link_receive(deployment->link, &frame) ? &frame : NULL);
     deployment->link->yields_to_signals = false;
     return is_running;

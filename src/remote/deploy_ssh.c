@@ -38,7 +38,7 @@ bool wisp_deploy_over_ssh(struct wisp_deployment *deployment)
     if (!wisp_take_machine(deployment))
         return false;
 
-    struct wisp_frame frame;
+    struct wisp_wire_frame frame;
     while (wisp_link_receive(link, &frame)) {
         if (!wisp_answer_to(&frame, "place"))
             return wisp_take_hello(deployment, &frame);

@@ -30,8 +30,8 @@ bool wisp_deploy_over_adb(struct wisp_deployment *deployment);
 void wisp_write_probe(const struct wisp_deployment *deployment, char script[WISP_SCRIPT_SIZE], const char *prelude,
                       const char *use);
 /* The rest of an answer that starts with `word`, else NULL. */
-const char *wisp_answer_to(const struct wisp_frame *frame, const char *word);
+const char *wisp_answer_to(const struct wisp_wire_frame *frame, const char *word);
 /* Waits for the first answer, and loads the build. */
 bool wisp_take_machine(struct wisp_deployment *deployment);
 /* Judges what came in place of the agent's hello. `frame` is NULL if the link ended. */
-bool wisp_take_hello(struct wisp_deployment *deployment, const struct wisp_frame *frame);
+bool wisp_take_hello(struct wisp_deployment *deployment, const struct wisp_wire_frame *frame);

@@ -163,7 +163,7 @@ static bool await_bytes(struct wisp_link *link)
     return false;
 }
 
-bool wisp_link_receive(struct wisp_link *link, struct wisp_frame *frame)
+bool wisp_link_receive(struct wisp_link *link, struct wisp_wire_frame *frame)
 {
     do {
         while (wisp_wire_next(&link->wire, frame)) {
@@ -172,7 +172,7 @@ bool wisp_link_receive(struct wisp_link *link, struct wisp_frame *frame)
             const char *answer = strstr((const char *)frame->data, WISP_ANSWER_MARK);
             if (answer) {
                 answer += strlen(WISP_ANSWER_MARK);
-                *frame = (struct wisp_frame){.data = (const uint8_t *)answer, .size = strlen(answer)};
+                *frame = (struct wisp_wire_frame){.data = (const uint8_t *)answer, .size = strlen(answer)};
                 return true;
             }
             add_remark(link, (const char *)frame->data);

@@ -35,7 +35,7 @@ bool wisp_link_open(struct wisp_link *link, struct wisp_link_program program, co
                     struct wisp_error *error);
 bool wisp_link_send(struct wisp_link *link, const void *data, size_t size);
 /* Waits for a frame, or for an answer, which has kind 0 and lacks its mark. False once the link has ended. */
-bool wisp_link_receive(struct wisp_link *link, struct wisp_frame *frame);
+bool wisp_link_receive(struct wisp_link *link, struct wisp_wire_frame *frame);
 /* Gives the program a moment to end by itself. Returns whether it did so with status 0. */
 bool wisp_link_close(struct wisp_link *link);
 /* After the close: the remark most likely to be the cause of a failure. */

@@ -90,7 +90,7 @@ static void *send_input_and_pulses(void *argument)
 }
 
 /* Another program may have made a shared terminal or pipe non-blocking. */
-static bool write_patiently(int fd, const struct wisp_frame *frame)
+static bool write_patiently(int fd, const struct wisp_wire_frame *frame)
 {
     for (size_t written = 0; written < frame->size;) {
         ssize_t count = write(fd, frame->data + written, frame->size - written);
@@ -109,7 +109,7 @@ static void sync_file(struct wisp_remote *remote)
     remote->next_sync = wisp_now() + remote->job.sync_interval;
 }
 
-static void store(struct wisp_remote *remote, const struct wisp_frame *frame)
+static void store(struct wisp_remote *remote, const struct wisp_wire_frame *frame)
 {
     if (remote->write_failure)
         return;
@@ -122,7 +122,7 @@ static void store(struct wisp_remote *remote, const struct wisp_frame *frame)
         sync_file(remote);
 }
 
-static void take_stream(struct wisp_remote *remote, size_t stream, const struct wisp_frame *frame)
+static void take_stream(struct wisp_remote *remote, size_t stream, const struct wisp_wire_frame *frame)
 {
     int *sink = &remote->job.sinks[stream];
     if (*sink < 0)
@@ -138,7 +138,7 @@ static void take_stream(struct wisp_remote *remote, size_t stream, const struct 
 static void *receive(void *argument)
 {
     struct wisp_remote *remote = argument;
-    for (struct wisp_frame frame; !remote->has_exited && wisp_link_receive(&remote->link, &frame);) {
+    for (struct wisp_wire_frame frame; !remote->has_exited && wisp_link_receive(&remote->link, &frame);) {
         if (frame.kind >= WISP_FRAME_STREAM && frame.kind < WISP_FRAME_STREAM + WISP_STREAM_COUNT) {
             take_stream(remote, (size_t)(frame.kind - WISP_FRAME_STREAM), &frame);
         } else if (frame.kind == WISP_FRAME_HUNGRY) {
@@ -271,7 +271,7 @@ bool wisp_remote_fetch(struct wisp_remote *remote, const char *path, uint64_t li
 {
     int failure = 0;
     send_frame(remote, WISP_FRAME_PULL, path, strnlen(path, WISP_LARGEST_FRAME));
-    for (struct wisp_frame frame; wisp_link_receive(&remote->link, &frame);) {
+    for (struct wisp_wire_frame frame; wisp_link_receive(&remote->link, &frame);) {
         if (frame.kind != WISP_FRAME_IMAGE)
             continue;
         if (frame.size == 0) {

@@ -51,7 +51,7 @@ static uint8_t *unescape(uint8_t *start, const uint8_t *end)
     return out;
 }
 
-bool wisp_wire_next(struct wisp_wire *wire, struct wisp_frame *frame)
+bool wisp_wire_next(struct wisp_wire *wire, struct wisp_wire_frame *frame)
 {
     uint8_t *start = wire->bytes + wire->start;
     uint8_t *end = memchr(start, '\n', wire->end - wire->start);

@@ -53,7 +53,7 @@ enum wisp_frame_kind {
 /* The signals that travel, since their numbers differ between architectures. It ends with 0. */
 extern const int wisp_wire_signals[];
 
-struct wisp_frame {
+struct wisp_wire_frame {
     int kind;
     const uint8_t *data; /* a NUL follows it */
     size_t size;
@@ -71,4 +71,4 @@ void wisp_put_frame(struct wisp_buffer *buffer, int kind, const void *data, size
 /* Reads once, which ends the life of earlier lines. False at the end of the input. */
 bool wisp_wire_fill(struct wisp_wire *wire);
 /* Takes the next whole line. One that is no frame comes as its text, with kind 0. False if there is none yet. */
-bool wisp_wire_next(struct wisp_wire *wire, struct wisp_frame *frame);
+bool wisp_wire_next(struct wisp_wire *wire, struct wisp_wire_frame *frame);

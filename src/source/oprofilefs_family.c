@@ -49,14 +49,14 @@ static uint64_t cpu_time_of(const struct facts *facts)
     return ticks * (WISP_NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
-static bool add_member(struct wisp_family *family, uint32_t pid, const struct facts *facts)
+static bool add_member(struct wisp_driver_family *family, uint32_t pid, const struct facts *facts)
 {
     return WISP_PUSH(&family->members, (struct wisp_relative){.pid = pid, .started = facts->fields[STARTED]});
 }
 
-bool wisp_family_init(struct wisp_family *family, struct wisp_target target, uint64_t now)
+bool wisp_family_init(struct wisp_driver_family *family, struct wisp_target target, uint64_t now)
 {
-    *family = (struct wisp_family){.target = target};
+    *family = (struct wisp_driver_family){.target = target};
     struct facts own = {0};
     struct facts root = {0};
     if (target.kind == WISP_TARGET_SYSTEM)
@@ -75,12 +75,12 @@ bool wisp_family_init(struct wisp_family *family, struct wisp_target target, uin
     return true;
 }
 
-void wisp_family_free(struct wisp_family *family)
+void wisp_family_free(struct wisp_driver_family *family)
 {
     WISP_FREE_VECTOR(&family->members);
 }
 
-void wisp_family_look(struct wisp_family *family, uint64_t now)
+void wisp_family_look(struct wisp_driver_family *family, uint64_t now)
 {
     uint64_t cpu_time = 0;
     size_t kept = 0;
@@ -104,7 +104,7 @@ void wisp_family_look(struct wisp_family *family, uint64_t now)
         family->cpu_time = cpu_time - family->earlier_cpu_time;
 }
 
-static bool is_member(const struct wisp_family *family, uint32_t pid)
+static bool is_member(const struct wisp_driver_family *family, uint32_t pid)
 {
     WISP_FOR_EACH (member, &family->members)
         if (member->pid == pid)
@@ -112,7 +112,7 @@ static bool is_member(const struct wisp_family *family, uint32_t pid)
     return false;
 }
 
-static enum wisp_kinship judge_ended(struct wisp_family *family, uint64_t now)
+static enum wisp_kinship judge_ended(struct wisp_driver_family *family, uint64_t now)
 {
     if (family->looked_at != now)
         wisp_family_look(family, now);
@@ -120,7 +120,7 @@ static enum wisp_kinship judge_ended(struct wisp_family *family, uint64_t now)
 }
 
 /* Adds the process and its forebears as it climbs, so the caller must take them out again unless they are kin. */
-static enum wisp_kinship climb(struct wisp_family *family, uint32_t pid)
+static enum wisp_kinship climb(struct wisp_driver_family *family, uint32_t pid)
 {
     for (int generation = 0; generation < MOST_GENERATIONS; generation++) {
         struct facts facts;
@@ -139,7 +139,7 @@ static enum wisp_kinship climb(struct wisp_family *family, uint32_t pid)
     return WISP_STRANGER;
 }
 
-enum wisp_kinship wisp_family_judge(struct wisp_family *family, uint32_t pid, uint64_t now)
+enum wisp_kinship wisp_family_judge(struct wisp_driver_family *family, uint32_t pid, uint64_t now)
 {
     if (family->target.kind == WISP_TARGET_SYSTEM)
         return WISP_KIN;

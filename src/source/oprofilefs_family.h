@@ -19,7 +19,7 @@ struct wisp_relative {
     uint64_t gone_at;       /* 0 while it lives */
 };
 
-struct wisp_family {
+struct wisp_driver_family {
     struct wisp_target target;
     uint64_t own_start; /* older processes are strangers, even the children of the target */
     uint32_t group;
@@ -31,9 +31,9 @@ struct wisp_family {
 };
 
 /* False when out of memory. */
-bool wisp_family_init(struct wisp_family *family, struct wisp_target target, uint64_t now);
-void wisp_family_free(struct wisp_family *family);
+bool wisp_family_init(struct wisp_driver_family *family, struct wisp_target target, uint64_t now);
+void wisp_family_free(struct wisp_driver_family *family);
 /* It reads /proc, so ask once for each process. */
-enum wisp_kinship wisp_family_judge(struct wisp_family *family, uint32_t pid, uint64_t now);
+enum wisp_kinship wisp_family_judge(struct wisp_driver_family *family, uint32_t pid, uint64_t now);
 /* Updates the CPU time, and forgets members that ended a while ago. */
-void wisp_family_look(struct wisp_family *family, uint64_t now);
+void wisp_family_look(struct wisp_driver_family *family, uint64_t now);

@@ -43,7 +43,7 @@ void wisp_cookie_jar_free(struct wisp_cookie_jar *jar)
     wisp_interner_free(&jar->paths);
 }
 
-static void tell(const struct wisp_places *places, const struct wisp_placing *placing, struct wisp_raw_map map)
+static void tell(const struct wisp_driver_places *places, const struct wisp_placing *placing, struct wisp_raw_map map)
 {
     map.preexisting = true;
     wisp_raw_send(placing->sink,
@@ -52,13 +52,13 @@ static void tell(const struct wisp_places *places, const struct wisp_placing *pl
 }
 
 struct seen_mapping {
-    struct wisp_place place;
+    struct wisp_driver_place place;
     struct wisp_file_identity file;
     uint32_t name;
 };
 
 struct look {
-    struct wisp_places *places;
+    struct wisp_driver_places *places;
     const struct wisp_placing *placing;
     bool shows_program;
     WISP_VECTOR(struct seen_mapping) seen;
@@ -71,17 +71,17 @@ static void note_mapping(void *context, const struct wisp_proc_mapping *mapping)
         return;
     uint32_t name = wisp_intern(&look->placing->jar->paths, mapping->path, name_length(mapping->path));
     bool has_file = mapping->file.inode != 0 || mapping->path[0] == '/';
-    struct wisp_place place = {.start = mapping->start,
-                               .size = mapping->end - mapping->start,
-                               .offset = has_file ? mapping->offset : mapping->start,
-                               .path = has_file ? name : 0};
+    struct wisp_driver_place place = {.start = mapping->start,
+                                      .size = mapping->end - mapping->start,
+                                      .offset = has_file ? mapping->offset : mapping->start,
+                                      .path = has_file ? name : 0};
     look->shows_program = look->shows_program || name == look->places->program;
     if (!WISP_PUSH(&look->seen, (struct seen_mapping){place, mapping->file, name}))
         look->shows_program = false;
 }
 
 /* Drops what the new place covers, as the recorder will. False if it is known already, or memory has run out. */
-static bool add_place(struct wisp_places *places, const struct wisp_place *added)
+static bool add_place(struct wisp_driver_places *places, const struct wisp_driver_place *added)
 {
     size_t kept = 0;
     WISP_FOR_EACH (place, &places->all)
@@ -96,7 +96,7 @@ static bool add_place(struct wisp_places *places, const struct wisp_place *added
 }
 
 /* /proc may be ahead of the stream, and show the next program. */
-static void look_again(struct wisp_places *places, const struct wisp_placing *placing)
+static void look_again(struct wisp_driver_places *places, const struct wisp_placing *placing)
 {
     struct look look = {.places = places, .placing = placing};
     wisp_visit_mappings(places->pid, note_mapping, &look);
@@ -120,10 +120,11 @@ static struct wisp_file_identity identify(const struct wisp_cookie_jar *jar, uin
     return (struct wisp_file_identity){major(file.st_dev), minor(file.st_dev), file.st_ino};
 }
 
-static struct wisp_place *make_up(struct wisp_places *places, const struct wisp_placing *placing, uint64_t cookie)
+static struct wisp_driver_place *make_up(struct wisp_driver_places *places, const struct wisp_placing *placing,
+                                         uint64_t cookie)
 {
     uint32_t path = wisp_cookie_path(placing->jar, cookie);
-    struct wisp_place place = {MADE_UP_START + path * MADE_UP_SIZE, MADE_UP_SIZE, 0, path, .is_made_up = true};
+    struct wisp_driver_place place = {MADE_UP_START + path * MADE_UP_SIZE, MADE_UP_SIZE, 0, path, .is_made_up = true};
     if (!path || !add_place(places, &place))
         return NULL;
     tell(places, placing,
@@ -132,7 +133,7 @@ static struct wisp_place *make_up(struct wisp_places *places, const struct wisp_
     return &places->all.items[places->all.count - 1];
 }
 
-void wisp_places_load(struct wisp_places *places, const struct wisp_placing *placing, uint64_t program_cookie)
+void wisp_places_load(struct wisp_driver_places *places, const struct wisp_placing *placing, uint64_t program_cookie)
 {
     places->program = wisp_cookie_path(placing->jar, program_cookie);
     places->all.count = 0;
@@ -142,16 +143,16 @@ void wisp_places_load(struct wisp_places *places, const struct wisp_placing *pla
 }
 
 /* A real place comes before one that was made up. */
-static struct wisp_place *find_place(const struct wisp_places *places, uint32_t path, uint64_t offset)
+static struct wisp_driver_place *find_place(const struct wisp_driver_places *places, uint32_t path, uint64_t offset)
 {
-    struct wisp_place *found = NULL;
+    struct wisp_driver_place *found = NULL;
     WISP_FOR_EACH (place, &places->all)
         if (place->path == path && offset - place->offset < place->size && (!found || !place->is_made_up))
             found = place;
     return found;
 }
 
-static bool maps_file(const struct wisp_places *places, uint32_t path)
+static bool maps_file(const struct wisp_driver_places *places, uint32_t path)
 {
     WISP_FOR_EACH (place, &places->all)
         if (place->path == path)
@@ -159,13 +160,13 @@ static bool maps_file(const struct wisp_places *places, uint32_t path)
     return false;
 }
 
-static struct wisp_place *place_of(struct wisp_places *places, const struct wisp_placing *placing,
-                                   const struct wisp_oprofile_frame *frame, bool is_caller)
+static struct wisp_driver_place *place_of(struct wisp_driver_places *places, const struct wisp_placing *placing,
+                                          const struct wisp_oprofile_frame *frame, bool is_caller)
 {
     uint32_t path = wisp_cookie_path(placing->jar, frame->cookie);
     if (frame->in_kernel || (frame->cookie && !path))
         return NULL;
-    struct wisp_place *place = find_place(places, path, frame->offset);
+    struct wisp_driver_place *place = find_place(places, path, frame->offset);
     /* Nothing shows that a call precedes an address in anonymous memory, and old systems have executable stacks. */
     if (is_caller && !path)
         return place && place->was_sampled ? place : NULL;
@@ -181,11 +182,11 @@ static struct wisp_place *place_of(struct wisp_places *places, const struct wisp
     return place;
 }
 
-size_t wisp_places_locate(struct wisp_places *places, const struct wisp_placing *placing,
+size_t wisp_places_locate(struct wisp_driver_places *places, const struct wisp_placing *placing,
                           const struct wisp_oprofile_frame *frames, size_t count, uint64_t *addresses)
 {
     for (size_t i = 0; i < count; i++) {
-        struct wisp_place *place = place_of(places, placing, &frames[i], i > 0);
+        struct wisp_driver_place *place = place_of(places, placing, &frames[i], i > 0);
         if (!place)
             return i;
         place->was_sampled = true;

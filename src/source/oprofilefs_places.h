@@ -21,7 +21,7 @@ uint32_t wisp_cookie_path(struct wisp_cookie_jar *jar, uint64_t cookie);
 const char *wisp_cookie_path_text(const struct wisp_cookie_jar *jar, uint32_t path);
 void wisp_cookie_jar_free(struct wisp_cookie_jar *jar);
 
-struct wisp_place {
+struct wisp_driver_place {
     uint64_t start, size, offset;
     uint32_t path; /* 0 for anonymous memory */
     bool is_made_up;
@@ -29,10 +29,10 @@ struct wisp_place {
 };
 
 /* One process's executable mappings, as the recorder has been told. Zero-initialise, and set `pid`. */
-struct wisp_places {
+struct wisp_driver_places {
     uint32_t pid;
     uint32_t program; /* a path */
-    WISP_VECTOR(struct wisp_place) all;
+    WISP_VECTOR(struct wisp_driver_place) all;
     bool is_live; /* /proc showed this program at the last look */
     uint64_t looked_at;
 };
@@ -44,7 +44,7 @@ struct wisp_placing {
 };
 
 /* Starts over with another program, and tells its mappings. */
-void wisp_places_load(struct wisp_places *places, const struct wisp_placing *placing, uint64_t program_cookie);
+void wisp_places_load(struct wisp_driver_places *places, const struct wisp_placing *placing, uint64_t program_cookie);
 /* The addresses of a user's frames, up to the first that lies in no code. Returns how many there are. */
-size_t wisp_places_locate(struct wisp_places *places, const struct wisp_placing *placing,
+size_t wisp_places_locate(struct wisp_driver_places *places, const struct wisp_placing *placing,
                           const struct wisp_oprofile_frame *frames, size_t count, uint64_t *addresses);

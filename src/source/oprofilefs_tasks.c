@@ -18,7 +18,7 @@ struct wisp_oprofile_task {
 
     /* A main thread's entry stands for its process. */
     uint32_t exec_batch; /* the first to show its present program; 0 if no other was seen */
-    struct wisp_places places;
+    struct wisp_driver_places places;
 };
 
 static struct wisp_oprofile_task *find_task(const struct wisp_oprofile_tasks *tasks, uint32_t pid, uint32_t tid)

@@ -20,7 +20,7 @@ struct wisp_oprofile_tally {
 struct wisp_oprofile_tasks {
     const struct wisp_oprofile_plan *plan;
     struct wisp_cookie_jar jar;
-    struct wisp_family family;
+    struct wisp_driver_family family;
 
     WISP_VECTOR(struct wisp_oprofile_task *) all;
     struct wisp_map by_tid;

@@ -55,9 +55,9 @@ static uint64_t look_at_cpu(struct wisp_oprofile_watch *watch, unsigned cpu, uin
                             const struct wisp_raw_sink *sink)
 {
     while (watch->cpus.count <= cpu)
-        if (!WISP_PUSH(&watch->cpus, (struct wisp_watched_cpu){0}))
+        if (!WISP_PUSH(&watch->cpus, (struct wisp_driver_cpu){0}))
             return 0;
-    struct wisp_watched_cpu *seen = &watch->cpus.items[cpu];
+    struct wisp_driver_cpu *seen = &watch->cpus.items[cpu];
     uint64_t lost = wisp_oprofile_cpu_statistic(watch->driver, cpu, "sample_lost_overflow");
     uint64_t received = wisp_oprofile_cpu_statistic(watch->driver, cpu, "sample_received");
     send_loss(watch, cpu, lost - WISP_MIN(seen->lost, lost), now, sink);

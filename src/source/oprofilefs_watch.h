@@ -6,7 +6,7 @@
 
 #include "source/oprofilefs_plan.h"
 
-struct wisp_watched_cpu {
+struct wisp_driver_cpu {
     uint64_t received, lost;
     uint64_t busy_time; /* when `received` last grew; 0 before the first look */
 };
@@ -16,7 +16,7 @@ struct wisp_oprofile_watch {
     const struct wisp_oprofile_driver *driver;
     const struct wisp_oprofile_plan *plan;
 
-    WISP_VECTOR(struct wisp_watched_cpu) cpus; /* by number */
+    WISP_VECTOR(struct wisp_driver_cpu) cpus; /* by number */
     uint64_t lost_words;
     uint64_t words_read, samples_read; /* the caller adds to these */
     struct wisp_cpu_set silent;

@@ -28,15 +28,15 @@ static void hear_alarm(int number)
     has_rung = true;
 }
 
-bool wisp_pace_start(struct wisp_pace *pace, uint64_t period)
+bool wisp_pace_start(struct wisp_ptrace_pace *pace, uint64_t period)
 {
     struct timespec resolution = {0};
     clock_getres(CLOCK_MONOTONIC, &resolution);
-    *pace = (struct wisp_pace){.period = period,
-                               .resolution = wisp_timespec_ns(resolution),
-                               .interval = period,
-                               .random = (uint32_t)wisp_now() | 1,
-                               .tid = (pid_t)syscall(SYS_gettid)};
+    *pace = (struct wisp_ptrace_pace){.period = period,
+                                      .resolution = wisp_timespec_ns(resolution),
+                                      .interval = period,
+                                      .random = (uint32_t)wisp_now() | 1,
+                                      .tid = (pid_t)syscall(SYS_gettid)};
     wisp_ask_to_run_promptly(HIGHEST_PRIORITY); /* else it sees programs only where they give up the CPU */
     sigaction(ALARM_SIGNAL, &(struct sigaction){.sa_handler = hear_alarm}, NULL);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = ALARM_SIGNAL};
@@ -44,13 +44,13 @@ bool wisp_pace_start(struct wisp_pace *pace, uint64_t period)
     return timer_create(CLOCK_MONOTONIC, &event, &pace->timer) == 0;
 }
 
-void wisp_pace_finish(struct wisp_pace *pace)
+void wisp_pace_finish(struct wisp_ptrace_pace *pace)
 {
     timer_delete(pace->timer);
 }
 
 /* From 0 to `limit`, by xorshift. */
-static uint64_t draw(struct wisp_pace *pace, uint64_t limit)
+static uint64_t draw(struct wisp_ptrace_pace *pace, uint64_t limit)
 {
     pace->random ^= pace->random << 13;
     pace->random ^= pace->random >> 17;
@@ -58,7 +58,7 @@ static uint64_t draw(struct wisp_pace *pace, uint64_t limit)
     return limit * (pace->random >> 16) >> 16;
 }
 
-void wisp_pace_plan_look(struct wisp_pace *pace)
+void wisp_pace_plan_look(struct wisp_ptrace_pace *pace)
 {
     /* The first sample in a big file costs far more than the rest, and says nothing about them. */
     uint64_t own_cpu_time = wisp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -71,12 +71,12 @@ void wisp_pace_plan_look(struct wisp_pace *pace)
     pace->next_look = wisp_now() + pace->interval / 2 + draw(pace, pace->interval);
 }
 
-uint64_t wisp_pace_interval(const struct wisp_pace *pace)
+uint64_t wisp_pace_interval(const struct wisp_ptrace_pace *pace)
 {
     return WISP_MAX(pace->interval, pace->resolution);
 }
 
-static void set_alarm(struct wisp_pace *pace, uint64_t time)
+static void set_alarm(struct wisp_ptrace_pace *pace, uint64_t time)
 {
     struct itimerspec setting = {.it_value = wisp_ns_timespec(time), .it_interval = wisp_ns_timespec(ALARM_REPEAT)};
     if (time != pace->alarm_time)
@@ -85,7 +85,7 @@ static void set_alarm(struct wisp_pace *pace, uint64_t time)
 }
 
 /* The alarm is let through only here, so that it interrupts nothing else. */
-uint32_t wisp_pace_wait(struct wisp_pace *pace, uint64_t deadline, int *status)
+uint32_t wisp_pace_wait(struct wisp_ptrace_pace *pace, uint64_t deadline, int *status)
 {
     struct rusage usage;
     sigset_t alarm;
@@ -101,7 +101,7 @@ uint32_t wisp_pace_wait(struct wisp_pace *pace, uint64_t deadline, int *status)
     return tid > 0 ? (uint32_t)tid : 0;
 }
 
-void wisp_pace_wake(const struct wisp_pace *pace)
+void wisp_pace_wake(const struct wisp_ptrace_pace *pace)
 {
     syscall(SYS_tgkill, getpid(), pace->tid, ALARM_SIGNAL);
 }

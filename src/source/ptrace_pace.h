@@ -7,7 +7,7 @@
 
 #include "base/system.h"
 
-struct wisp_pace {
+struct wisp_ptrace_pace {
     uint64_t period;     /* as asked for */
     uint64_t resolution; /* of the kernel's timers */
     uint64_t interval;   /* the period, or longer */
@@ -20,13 +20,13 @@ struct wisp_pace {
 };
 
 /* False with errno. */
-bool wisp_pace_start(struct wisp_pace *pace, uint64_t period);
-void wisp_pace_finish(struct wisp_pace *pace);
+bool wisp_pace_start(struct wisp_ptrace_pace *pace, uint64_t period);
+void wisp_pace_finish(struct wisp_ptrace_pace *pace);
 /* Call it after each look. */
-void wisp_pace_plan_look(struct wisp_pace *pace);
+void wisp_pace_plan_look(struct wisp_ptrace_pace *pace);
 /* The mean time between looks. */
-uint64_t wisp_pace_interval(const struct wisp_pace *pace);
+uint64_t wisp_pace_interval(const struct wisp_ptrace_pace *pace);
 /* A traced thread that has stopped or ended, with its wait status; or 0, at about `deadline` at the latest. */
-uint32_t wisp_pace_wait(struct wisp_pace *pace, uint64_t deadline, int *status);
+uint32_t wisp_pace_wait(struct wisp_ptrace_pace *pace, uint64_t deadline, int *status);
 /* Ends such a wait early. */
-void wisp_pace_wake(const struct wisp_pace *pace);
+void wisp_pace_wake(const struct wisp_ptrace_pace *pace);

@@ -130,7 +130,7 @@ static bool set_arm64_call(uint32_t tid, int number)
 }
 
 /* arm64 shows the argument only in /proc, and only while the thread counts as being in a call, which a stop ends. */
-static bool find_arm64_argument(uint32_t tid, struct wisp_call_site *site)
+static bool find_arm64_argument(uint32_t tid, struct wisp_system_call_site *site)
 {
     char text[CALL_TEXT_SIZE];
     if (!set_arm64_call(tid, (int)site->number))
@@ -144,7 +144,7 @@ static bool find_arm64_argument(uint32_t tid, struct wisp_call_site *site)
     return true;
 }
 
-static bool find_argument(const struct wisp_stopped_thread *thread, struct wisp_call_site *site)
+static bool find_argument(const struct wisp_stopped_thread *thread, struct wisp_system_call_site *site)
 {
     if (is_arm64(thread))
         return find_arm64_argument(thread->tid, site);
@@ -152,7 +152,7 @@ static bool find_argument(const struct wisp_stopped_thread *thread, struct wisp_
     return site->argument != UINT32_MAX; /* as after an interrupt */
 }
 
-static bool is_same_place(const struct wisp_call_site *a, const struct wisp_call_site *b)
+static bool is_same_place(const struct wisp_system_call_site *a, const struct wisp_system_call_site *b)
 {
     return a->return_address == b->return_address && a->sp == b->sp && a->number == b->number;
 }
@@ -173,7 +173,7 @@ static bool runs_handler(uint32_t tid, int signal)
  * A thread that returns from a handler into a failed call looks like one whose call has just failed, but the argument
  * that the kernel kept is then what the handler left in that register.
  */
-static void settle_interrupted_call(struct wisp_stopped_thread *thread, int signal, struct wisp_call_site *site,
+static void settle_interrupted_call(struct wisp_stopped_thread *thread, int signal, struct wisp_system_call_site *site,
                                     struct wisp_restarts *restarts)
 {
     if (!find_argument(thread, site) ||
@@ -194,13 +194,13 @@ static void restart_on_arm(struct wisp_stopped_thread *thread, int signal, struc
 {
     const struct wisp_register_layout *layout = thread->layout;
     uint64_t pc = wisp_register(thread, layout->pc);
-    struct wisp_call_site site = {.return_address = pc + call_size(thread),
-                                  .sp = wisp_register(thread, layout->sp),
-                                  .number = wisp_register(thread, layout->call_number),
-                                  .argument = wisp_register(thread, layout->call_result)};
+    struct wisp_system_call_site site = {.return_address = pc + call_size(thread),
+                                         .sp = wisp_register(thread, layout->sp),
+                                         .number = wisp_register(thread, layout->call_number),
+                                         .argument = wisp_register(thread, layout->call_result)};
     bool is_rewound = is_same_place(&site, &restarts->rewound) && site.argument == restarts->rewound.argument;
     if (!is_rewound)
-        restarts->rewound = (struct wisp_call_site){0};
+        restarts->rewound = (struct wisp_system_call_site){0};
     if (!is_repeatable(thread))
         return;
 
@@ -209,7 +209,7 @@ static void restart_on_arm(struct wisp_stopped_thread *thread, int signal, struc
         settle_interrupted_call(thread, signal, &site, restarts);
     } else if (signal && has_call_at(thread, pc) && runs_handler(thread->tid, signal)) {
         restarts->handled = site;
-        restarts->rewound = (struct wisp_call_site){0};
+        restarts->rewound = (struct wisp_system_call_site){0};
         if (is_rewound)
             move_to(thread, site.return_address, (uint64_t)-EINTR);
     }

@@ -8,15 +8,15 @@
 
 #include "source/ptrace_registers.h"
 
-struct wisp_call_site {
+struct wisp_system_call_site {
     uint64_t return_address, sp, number;
     uint64_t argument; /* the first, which ARM overwrites with the result */
 };
 
 /* For one thread. Zero-initialise. */
 struct wisp_restarts {
-    struct wisp_call_site rewound; /* at the last stop */
-    struct wisp_call_site handled; /* the last call that a signal handler interrupted */
+    struct wisp_system_call_site rewound; /* at the last stop */
+    struct wisp_system_call_site handled; /* the last call that a signal handler interrupted */
 };
 
 /* Call it at each stop on the way to user mode. `signal` is about to be delivered, or is 0. */

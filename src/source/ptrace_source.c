@@ -59,7 +59,7 @@ static void report_slowness(const struct wisp_tracer *tracer)
 static void end_round(struct ptrace_source *source)
 {
     struct wisp_tracer *tracer = &source->tracer;
-    const struct wisp_pace *pace = &tracer->pace;
+    const struct wisp_ptrace_pace *pace = &tracer->pace;
     bool is_slow = pace->interval > WISP_MAX(pace->period + pace->period / 4, pace->resolution);
     if (is_slow && ++source->slow_rounds == LASTING_SLOWNESS)
         report_slowness(tracer);

@@ -19,7 +19,7 @@ struct wisp_tracer {
     const struct wisp_register_layout *native_layout;
     struct wisp_source_client client; /* only its sink, until the run */
     struct wisp_traced_tasks tasks;
-    struct wisp_pace pace;
+    struct wisp_ptrace_pace pace;
     struct wisp_guardian guardian;
     uint32_t looks;
     uint64_t look_began; /* the latest */

@@ -44,12 +44,12 @@ static bool is_pair(const struct ratio *ratio, const struct wisp_event *top, con
            strcasecmp(bottom_name.text + stem, ratio->bottom) == 0;
 }
 
-static bool can_divide_by(const struct wisp_cell *cell)
+static bool can_divide_by(const struct wisp_stat_cell *cell)
 {
     return cell->has_value && cell->value.mean > 0;
 }
 
-static bool is_estimate(const struct wisp_cell *cell)
+static bool is_estimate(const struct wisp_stat_cell *cell)
 {
     return strcmp(cell->status, "estimated") == 0;
 }
@@ -101,7 +101,7 @@ static bool derive_rate(const struct wisp_stat_context *context, const struct wi
 bool wisp_derive(const struct wisp_stat_context *context, const struct wisp_table *table,
                  const struct wisp_table_row *row, size_t event, struct wisp_derived *derived)
 {
-    const struct wisp_cell *cell = &row->cells[event];
+    const struct wisp_stat_cell *cell = &row->cells[event];
     if (!cell->has_value)
         return false;
     *derived = (struct wisp_derived){.is_estimated = is_estimate(cell)};

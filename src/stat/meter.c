@@ -24,7 +24,7 @@ static size_t event_count(const struct wisp_meter *meter)
     return meter->request->event_count;
 }
 
-static struct wisp_gauge *clock_of(const struct wisp_meter *meter, const struct wisp_place *place)
+static struct wisp_gauge *clock_of(const struct wisp_meter *meter, const struct wisp_meter_place *place)
 {
     return &place->gauges[event_count(meter)];
 }
@@ -34,7 +34,7 @@ static bool is_refused(const struct wisp_meter *meter, size_t event)
     return *meter->refusals[event].id;
 }
 
-static int open_part(const struct wisp_meter *meter, const struct wisp_site *site, const struct wisp_event *part)
+static int open_part(const struct wisp_meter *meter, const struct wisp_meter_site *site, const struct wisp_event *part)
 {
     bool is_command = meter->request->target.kind == WISP_TARGET_COMMAND;
     struct perf_event_attr attributes = wisp_perf_attributes(part, meter->access->may_see_kernel);
@@ -47,8 +47,8 @@ static int open_part(const struct wisp_meter *meter, const struct wisp_site *sit
 }
 
 /* Returns 0 if all its parts opened, and else an errno. */
-static int open_gauge(const struct wisp_meter *meter, const struct wisp_site *site, const struct wisp_event *event,
-                      struct wisp_gauge *gauge)
+static int open_gauge(const struct wisp_meter *meter, const struct wisp_meter_site *site,
+                      const struct wisp_event *event, struct wisp_gauge *gauge)
 {
     struct wisp_event_parts parts;
     wisp_event_split(event, site->cpu, &parts);
@@ -69,7 +69,7 @@ static bool is_about_core(int cause)
 }
 
 /* An event that fails for a cause of the place's own is missing there. Any other cause leaves it no true total. */
-static void open_place(struct wisp_meter *meter, struct wisp_place *place, int *causes)
+static void open_place(struct wisp_meter *meter, struct wisp_meter_place *place, int *causes)
 {
     bool is_on_cpu = place->site.cpu != WISP_ANY_CPU;
     if (is_on_cpu && open_gauge(meter, &place->site, &place_clock, clock_of(meter, place)) == ENODEV)
@@ -94,7 +94,7 @@ static struct wisp_reading read_part(int fd)
     return reading;
 }
 
-static uint64_t read_clock(const struct wisp_meter *meter, const struct wisp_place *place)
+static uint64_t read_clock(const struct wisp_meter *meter, const struct wisp_meter_place *place)
 {
     const struct wisp_gauge *clock = clock_of(meter, place);
     return clock->count ? read_part(clock->fds[0]).running : 0;
@@ -112,7 +112,8 @@ static struct wisp_reading read_gauge(const struct wisp_gauge *gauge, bool has_c
     return wisp_reading_join(parts, count);
 }
 
-void wisp_meter_observe(const struct wisp_meter *meter, struct wisp_place *place, struct wisp_observation *observations)
+void wisp_meter_observe(const struct wisp_meter *meter, struct wisp_meter_place *place,
+                        struct wisp_observation *observations)
 {
     uint64_t clock = read_clock(meter, place);
     for (size_t i = 0; i < event_count(meter); i++) {
@@ -123,7 +124,7 @@ void wisp_meter_observe(const struct wisp_meter *meter, struct wisp_place *place
     }
 }
 
-static void close_gauges(const struct wisp_meter *meter, struct wisp_place *place)
+static void close_gauges(const struct wisp_meter *meter, struct wisp_meter_place *place)
 {
     for (struct wisp_gauge *gauge = place->gauges; gauge <= clock_of(meter, place); gauge++)
         while (gauge->count > 0)
@@ -131,7 +132,7 @@ static void close_gauges(const struct wisp_meter *meter, struct wisp_place *plac
     place->is_open = false;
 }
 
-void wisp_meter_retire(const struct wisp_meter *meter, struct wisp_place *place)
+void wisp_meter_retire(const struct wisp_meter *meter, struct wisp_meter_place *place)
 {
     struct wisp_observation final[WISP_MAX_COUNTERS] = {0};
     wisp_meter_observe(meter, place, final);
@@ -140,18 +141,18 @@ void wisp_meter_retire(const struct wisp_meter *meter, struct wisp_place *place)
     close_gauges(meter, place);
 }
 
-void wisp_place_note_name(struct wisp_place *place)
+void wisp_place_note_name(struct wisp_meter_place *place)
 {
     struct wisp_task_status status;
     if (place->is_open && place->site.tid && wisp_read_task_status(place->site.pid, place->site.tid, &status))
         wisp_copy_text(place->site.name, sizeof(place->site.name), status.name);
 }
 
-static bool add_place(struct wisp_meter *meter, struct wisp_site site, int *causes)
+static bool add_place(struct wisp_meter *meter, struct wisp_meter_site site, int *causes)
 {
-    if (!WISP_PUSH(&meter->places, (struct wisp_place){.site = site}))
+    if (!WISP_PUSH(&meter->places, (struct wisp_meter_place){.site = site}))
         return false;
-    struct wisp_place *place = &meter->places.items[meter->places.count - 1];
+    struct wisp_meter_place *place = &meter->places.items[meter->places.count - 1];
     place->gauges = calloc(event_count(meter) + 1, sizeof(*place->gauges));
     if (!place->gauges) {
         meter->places.count--;
@@ -165,14 +166,14 @@ static bool add_place(struct wisp_meter *meter, struct wisp_site site, int *caus
 
 bool wisp_meter_add_thread(struct wisp_meter *meter, uint32_t tid)
 {
-    return add_place(meter, (struct wisp_site){.cpu = WISP_ANY_CPU, .pid = wisp_process_of_thread(tid), .tid = tid},
-                     NULL);
+    return add_place(
+        meter, (struct wisp_meter_site){.cpu = WISP_ANY_CPU, .pid = wisp_process_of_thread(tid), .tid = tid}, NULL);
 }
 
 /* A `tid` of 0 is the whole system. */
 static bool add_places(struct wisp_meter *meter, uint32_t pid, uint32_t tid, int *causes)
 {
-    struct wisp_site site = {.cpu = WISP_ANY_CPU, .pid = pid, .tid = tid};
+    struct wisp_meter_site site = {.cpu = WISP_ANY_CPU, .pid = pid, .tid = tid};
     if (tid && meter->request->split != WISP_BY_CPU)
         return add_place(meter, site, causes);
     struct wisp_cpu_set cpus;
@@ -188,7 +189,7 @@ static bool add_places(struct wisp_meter *meter, uint32_t pid, uint32_t tid, int
 static void drop_places(struct wisp_meter *meter, size_t kept)
 {
     while (meter->places.count > kept) {
-        struct wisp_place *place = &meter->places.items[--meter->places.count];
+        struct wisp_meter_place *place = &meter->places.items[--meter->places.count];
         close_gauges(meter, place);
         free(place->gauges);
     }
@@ -307,7 +308,7 @@ void wisp_meter_stop(struct wisp_meter *meter)
 }
 
 /* A whole CPU's events stay silent once it has been offline. Its clock stands still, too. */
-static void revive(struct wisp_meter *meter, struct wisp_place *place, const struct wisp_cpu_set *online)
+static void revive(struct wisp_meter *meter, struct wisp_meter_place *place, const struct wisp_cpu_set *online)
 {
     uint64_t clock = read_clock(meter, place);
     bool stands_still = clock == place->clock_at_last_look;

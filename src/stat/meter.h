@@ -25,7 +25,7 @@ struct wisp_stat_request {
 };
 
 /* Where a count was made. */
-struct wisp_site {
+struct wisp_meter_site {
     int cpu;           /* or WISP_ANY_CPU */
     uint32_t pid, tid; /* 0 for all threads */
     char name[WISP_TASK_NAME_SIZE];
@@ -33,8 +33,8 @@ struct wisp_site {
 
 struct wisp_gauge;
 
-struct wisp_place {
-    struct wisp_site site;
+struct wisp_meter_place {
+    struct wisp_meter_site site;
     struct wisp_gauge *gauges; /* one for each event, and then the place's clock */
     bool is_open;
     uint64_t clock_at_last_look;
@@ -44,7 +44,7 @@ struct wisp_meter {
     const struct wisp_stat_request *request;
     const struct wisp_perf_access *access;
     struct wisp_finding *refusals; /* the caller's, one for each event, with an empty id while it has none */
-    WISP_VECTOR(struct wisp_place) places;
+    WISP_VECTOR(struct wisp_meter_place) places;
     bool is_running;
 };
 
@@ -64,10 +64,10 @@ void wisp_meter_tend(struct wisp_meter *meter);
 
 /* For a command that is split by thread: a new thread, which has not run yet. False when out of memory. */
 bool wisp_meter_add_thread(struct wisp_meter *meter, uint32_t tid);
-void wisp_place_note_name(struct wisp_place *place);
+void wisp_place_note_name(struct wisp_meter_place *place);
 /* Keeps its counts, and frees its descriptors. */
-void wisp_meter_retire(const struct wisp_meter *meter, struct wisp_place *place);
+void wisp_meter_retire(const struct wisp_meter *meter, struct wisp_meter_place *place);
 
 /* Adds all that a place has counted so far to `observations`, one for each event. */
-void wisp_meter_observe(const struct wisp_meter *meter, struct wisp_place *place,
+void wisp_meter_observe(const struct wisp_meter *meter, struct wisp_meter_place *place,
                         struct wisp_observation *observations);

@@ -41,7 +41,7 @@ static void print_cell(const struct wisp_printer *printer, const struct wisp_tab
                        const struct wisp_table_row *row, size_t event, bool is_interval)
 {
     FILE *out = printer->out;
-    const struct wisp_cell *cell = &row->cells[event];
+    const struct wisp_stat_cell *cell = &row->cells[event];
     struct wisp_derived derived = {0};
     bool has_derived = wisp_derive(printer->context, table, row, event, &derived);
     fputs(is_interval ? "interval" : "total", out);

@@ -10,7 +10,7 @@ static void write_spread(struct wisp_json *json, const struct wisp_spread *sprea
     wisp_json_number(json, "max", spread->most);
 }
 
-static void write_cell(struct wisp_printer *printer, const struct wisp_cell *cell, size_t event)
+static void write_cell(struct wisp_printer *printer, const struct wisp_stat_cell *cell, size_t event)
 {
     struct wisp_json *json = &printer->json;
     wisp_json_begin_object(json, NULL);
@@ -37,7 +37,7 @@ static void write_counts(struct wisp_printer *printer, const struct wisp_table *
         write_cell(printer, &row->cells[event], event);
     for (size_t event = 0; !row && event < context->request.event_count; event++) /* nothing ran */
         if (*context->refusals[event].id)
-            write_cell(printer, &(struct wisp_cell){.status = context->refusals[event].id}, event);
+            write_cell(printer, &(struct wisp_stat_cell){.status = context->refusals[event].id}, event);
     wisp_json_end_array(json);
 
     wisp_json_begin_array(json, "derived");
@@ -65,7 +65,7 @@ static void write_table(struct wisp_printer *printer, const struct wisp_table *t
         return;
     wisp_json_begin_array(json, split == WISP_BY_CPU ? "per_cpu" : "per_thread");
     for (size_t i = 1; i < table->count; i++) {
-        const struct wisp_site *site = &table->items[i].site;
+        const struct wisp_meter_site *site = &table->items[i].site;
         wisp_json_begin_object(json, NULL);
         if (split == WISP_BY_CPU) {
             wisp_json_number(json, "cpu", (uint64_t)site->cpu);

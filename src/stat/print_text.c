@@ -19,7 +19,7 @@ static int name_width(const struct wisp_stat_context *context)
     return (int)width;
 }
 
-static void print_site(const struct wisp_printer *printer, const struct wisp_site *site)
+static void print_site(const struct wisp_printer *printer, const struct wisp_meter_site *site)
 {
     enum wisp_split split = printer->context->request.split;
     if (site && site->cpu != WISP_ANY_CPU) {
@@ -65,7 +65,7 @@ static void print_cell(const struct wisp_printer *printer, const struct wisp_tab
 {
     FILE *out = printer->out;
     const struct wisp_stat_context *context = printer->context;
-    const struct wisp_cell *cell = &row->cells[event];
+    const struct wisp_stat_cell *cell = &row->cells[event];
     print_site(printer, &row->site);
     if (cell->has_value)
         print_value(out, &cell->value, wisp_event_is_clock(&context->request.events[event]));

@@ -7,7 +7,7 @@ void wisp_sheet_free(struct wisp_sheet *sheet)
     WISP_FREE_VECTOR(sheet);
 }
 
-static struct wisp_sheet_row *add_row(struct wisp_sheet *sheet, struct wisp_site site, size_t event_count)
+static struct wisp_sheet_row *add_row(struct wisp_sheet *sheet, struct wisp_meter_site site, size_t event_count)
 {
     struct wisp_observation *observations = calloc(event_count, sizeof(*observations));
     if (observations && WISP_PUSH(sheet, (struct wisp_sheet_row){site, observations}))
@@ -17,7 +17,7 @@ static struct wisp_sheet_row *add_row(struct wisp_sheet *sheet, struct wisp_site
 }
 
 static struct wisp_sheet_row *row_for(struct wisp_sheet *sheet, const struct wisp_stat_request *request,
-                                      struct wisp_place *place)
+                                      struct wisp_meter_place *place)
 {
     if (request->split == WISP_NO_SPLIT)
         return &sheet->items[0];
@@ -28,14 +28,14 @@ static struct wisp_sheet_row *row_for(struct wisp_sheet *sheet, const struct wis
     WISP_FOR_EACH (row, sheet)
         if (row->site.cpu == place->site.cpu)
             return row;
-    return add_row(sheet, (struct wisp_site){.cpu = place->site.cpu}, request->event_count);
+    return add_row(sheet, (struct wisp_meter_site){.cpu = place->site.cpu}, request->event_count);
 }
 
 bool wisp_sheet_read(struct wisp_sheet *sheet, struct wisp_meter *meter)
 {
     size_t event_count = meter->request->event_count;
     wisp_sheet_free(sheet);
-    if (!add_row(sheet, (struct wisp_site){.cpu = WISP_ANY_CPU}, event_count))
+    if (!add_row(sheet, (struct wisp_meter_site){.cpu = WISP_ANY_CPU}, event_count))
         return false;
     WISP_FOR_EACH (place, &meter->places) {
         struct wisp_sheet_row *row = row_for(sheet, meter->request, place);

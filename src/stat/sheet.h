@@ -4,7 +4,7 @@
 #include "stat/meter.h"
 
 struct wisp_sheet_row {
-    struct wisp_site site;
+    struct wisp_meter_site site;
     struct wisp_observation *observations; /* one for each event */
 };
 

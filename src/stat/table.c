@@ -35,10 +35,10 @@ void wisp_table_free(struct wisp_table *table)
     WISP_FREE_VECTOR(table);
 }
 
-static void add_count(struct wisp_cell *cell, struct wisp_count count)
+static void add_count(struct wisp_stat_cell *cell, struct wisp_count count)
 {
     if (!cell->status)
-        *cell = (struct wisp_cell){.status = "counted", .has_value = true, .coverage = 1};
+        *cell = (struct wisp_stat_cell){.status = "counted", .has_value = true, .coverage = 1};
     cell->coverage = WISP_MIN(cell->coverage, count.coverage);
     wisp_spread_add(&cell->value, count.value);
     if (!cell->has_value || count.doubt == WISP_NO_DOUBT)
@@ -53,7 +53,7 @@ static void add_row(struct wisp_table_row *row, struct wisp_stat_context *contex
     struct wisp_proof proof = wisp_proof_for(&context->proofs, now->site.cpu);
     for (size_t i = 0; i < context->request.event_count; i++) {
         if (*context->refusals[i].id) {
-            row->cells[i] = (struct wisp_cell){.status = context->refusals[i].id};
+            row->cells[i] = (struct wisp_stat_cell){.status = context->refusals[i].id};
             continue;
         }
         struct wisp_observation observation = now->observations[i];

@@ -17,7 +17,7 @@ uint64_t wisp_spread_mean(const struct wisp_spread *spread);
 /* The standard deviation of a single run; 0 for fewer than two. */
 double wisp_spread_deviation(const struct wisp_spread *spread);
 
-struct wisp_cell {
+struct wisp_stat_cell {
     const char *status; /* counted, estimated or a finding's id; the worst of the runs */
     bool has_value;
     struct wisp_spread value;
@@ -25,8 +25,8 @@ struct wisp_cell {
 };
 
 struct wisp_table_row {
-    struct wisp_site site;
-    struct wisp_cell *cells; /* one for each event */
+    struct wisp_meter_site site;
+    struct wisp_stat_cell *cells; /* one for each event */
 };
 
 /* Zero-initialise. The total comes first. */

@@ -24,7 +24,7 @@ bool wisp_tracker_begin(struct wisp_tracker *tracker, struct wisp_meter *meter, 
     return wisp_map_put(&tracker->places, 0, pid, 1) || wisp_fail_memory(error);
 }
 
-static struct wisp_place *place_of(const struct wisp_tracker *tracker, uint32_t tid)
+static struct wisp_meter_place *place_of(const struct wisp_tracker *tracker, uint32_t tid)
 {
     uint32_t number = wisp_map_get(&tracker->places, 0, tid);
     return number ? &tracker->meter->places.items[number - 1] : NULL;
@@ -60,7 +60,7 @@ void wisp_tracker_serve(struct wisp_tracker *tracker)
     for (pid_t tid = 0; (tid = wisp_wait_for_traced(WNOHANG, &status, &usage)) > 0;) {
         if (WIFSTOPPED(status))
             welcome(tracker, (uint32_t)tid);
-        struct wisp_place *place = place_of(tracker, (uint32_t)tid);
+        struct wisp_meter_place *place = place_of(tracker, (uint32_t)tid);
         if (place && status >> EVENT_SHIFT == PTRACE_EVENT_EXIT)
             wisp_place_note_name(place);
         if (WIFSTOPPED(status)) {

@@ -105,7 +105,7 @@ static void store(struct wisp_machine *machine, const struct wisp_instruction *i
     if (slot < 0 && (is_push || is_save) && machine->slot_count < WISP_MAX_SLOTS)
         slot = (int)machine->slot_count++;
     if (slot >= 0)
-        machine->slots[slot] = (struct wisp_slot){address, value};
+        machine->slots[slot] = (struct wisp_stack_slot){address, value};
 }
 
 static void drop_popped_slots(struct wisp_machine *machine)
@@ -128,7 +128,7 @@ static void drop_restored_slot(struct wisp_machine *machine, unsigned target, st
         wisp_same_value(machine->slots[slot].value, wisp_initial(target, 0))) {
         machine->slot_count--;
         memmove(&machine->slots[slot], &machine->slots[slot + 1],
-                (machine->slot_count - (unsigned)slot) * sizeof(struct wisp_slot));
+                (machine->slot_count - (unsigned)slot) * sizeof(struct wisp_stack_slot));
     }
 }
 

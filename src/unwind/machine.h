@@ -20,7 +20,7 @@ struct wisp_value {
 };
 
 /* A word that was written to the stack: a push, or the saving of a register. */
-struct wisp_slot {
+struct wisp_stack_slot {
     struct wisp_value address, value;
 };
 
@@ -32,7 +32,7 @@ struct wisp_machine {
     const struct wisp_arch *arch;
     struct wisp_value registers[WISP_MAX_REGISTERS + 1]; /* and the pc */
     unsigned slot_count;
-    struct wisp_slot slots[WISP_MAX_SLOTS];
+    struct wisp_stack_slot slots[WISP_MAX_SLOTS];
 };
 
 static inline struct wisp_value wisp_initial(unsigned base, int32_t offset)

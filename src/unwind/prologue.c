@@ -177,7 +177,7 @@ static uint32_t digest_frame(const struct walk *walk, const struct wisp_machine 
     uint32_t digest =
         wisp_hash_pair((uint32_t)sp.offset, goes_by_fp && wisp_is_on_stack(machine, fp) ? (uint32_t)fp.offset : 1);
     for (unsigned i = 0; i < machine->slot_count; i++) {
-        const struct wisp_slot *slot = &machine->slots[i];
+        const struct wisp_stack_slot *slot = &machine->slots[i];
         if (slot->value.kind == WISP_VALUE_INITIAL &&
             ((machine->arch->preserved | 1U << machine->arch->lr) & 1U << slot->value.base))
             digest += wisp_hash_pair((uint32_t)slot->address.offset, slot->value.base) * 3;

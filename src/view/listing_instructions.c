@@ -72,7 +72,7 @@ static void disassemble(struct sheet *sheet, const struct wisp_profile_function 
     /* What the disassembly lacks is shown by its address. */
     size_t count = sheet->code.instructions.count;
     for (const struct wisp_heat *spot = sheet->spots; spot < sheet->spots_end; spot++) {
-        struct wisp_instruction bare = {address_of(sheet, spot->key), ""};
+        struct wisp_listed_instruction bare = {address_of(sheet, spot->key), ""};
         bool is_covered =
             count > 0 && bare.address >= sheet->code.instructions.items[0].address && bare.address < request.end;
         if (!is_covered && !WISP_PUSH(&sheet->code.instructions, bare))
@@ -96,7 +96,7 @@ static void quote_source(struct sheet *sheet, uint64_t address)
     fputc('\n', sheet->listing->out);
 }
 
-static void print_instruction(struct sheet *sheet, const struct wisp_instruction *instruction,
+static void print_instruction(struct sheet *sheet, const struct wisp_listed_instruction *instruction,
                               const struct wisp_heat *heat)
 {
     FILE *out = sheet->listing->out;

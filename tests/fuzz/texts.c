@@ -89,7 +89,7 @@ static void parse_words(struct wisp_bytes input)
 static void parse_frames(struct wisp_bytes input)
 {
     static struct wisp_wire wire;
-    struct wisp_frame frame;
+    struct wisp_wire_frame frame;
     WISP_SCOPED_FD fd = file_holding(input);
     wire.fd = fd;
     wire.start = wire.end = 0;

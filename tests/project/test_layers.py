@@ -1,6 +1,7 @@
 """The folders under src/ depend on each other one way only."""
 
 import re
+from collections import Counter
 
 import pytest
 
@@ -69,3 +70,11 @@ def test_includes_follow_the_table():
 )
 def test_the_check_itself(line, forbidden):
     assert bool(forbidden_includes("view", line)) == forbidden
+
+
+def test_no_two_headers_define_a_type_of_one_name():
+    """C allows it until one file needs both, but readers and debuggers mix them up."""
+    headers = [path.read_text() for path in SOURCE.rglob("*.h")]
+    names = Counter(name for text in headers for name in re.findall(r"^(?:struct|enum) (\w+) \{", text, re.MULTILINE))
+    assert names
+    assert [name for name, count in names.items() if count > 1] == []

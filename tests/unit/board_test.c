@@ -134,7 +134,7 @@ TEST(advice_on_gated_counters_fits_the_board)
 
 TEST(files_tell_of_the_machine_and_missing_ones_tell_nothing)
 {
-    struct wisp_machine machine;
+    struct wisp_machine_facts machine;
     wisp_machine_read(fake_root, &machine);
     assert_false(machine.is_virtual || machine.lists_pmus || machine.has_nmi_watchdog || *machine.release);
 

@@ -109,7 +109,7 @@ static const char *derived_name(const char *top, const char *bottom, bool may_se
     static struct wisp_stat_context context;
     context.request = (struct wisp_stat_request){.events = {parsed(top), parsed(bottom)}, .event_count = 2};
     context.access.may_see_kernel = may_see_kernel;
-    struct wisp_cell cells[] = {{"counted", true, {.mean = 30}, 1}, {"estimated", true, {.mean = 120}, 0.5}};
+    struct wisp_stat_cell cells[] = {{"counted", true, {.mean = 30}, 1}, {"estimated", true, {.mean = 120}, 0.5}};
     struct wisp_derived derived;
     if (!wisp_derive(&context, &(struct wisp_table){0}, &(struct wisp_table_row){.cells = cells}, 0, &derived))
         return NULL;
