@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-LAYOUT = "  {:<38}{:>13}{:>13}{:>9}  {:<19}{}"
+LAYOUT = "  {:<38}{:>13}{:>13}{:>9}  {:<19} {}"
 HEADING = LAYOUT.format("", "wisprof", "perf", "ratio", "target", "").rstrip()
 
 

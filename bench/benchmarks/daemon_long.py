@@ -2,7 +2,7 @@
 
 An emulator would need hours to take ten million samples by its timer. So these come from page faults, each of which is
 sampled as two events. There are four times as many as needed, since an overloaded daemon takes a quarter. All go into
-one recording, without a pause. It takes about half an hour.
+one recording, without a pause. It takes up to half an hour.
 """
 
 import re
