@@ -1,6 +1,7 @@
 """known call chains in stripped programs, for every way of building them
 
-It takes about a quarter of an hour. $WISPROF_BUILDS, a regular expression, picks builds by name, such as thumb-clang-musl-Os.
+It takes about a quarter of an hour. $WISPROF_BUILDS, a regular expression, picks builds by name, such as
+thumb-clang-musl-Os.
 """
 
 import itertools
