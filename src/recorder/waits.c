@@ -44,6 +44,19 @@ static void hold_copy(struct wisp_recorder *recorder, struct wisp_held_stack *co
     wisp_hold_stack(copy, &recorder->images, &frames, of->ending);
 }
 
+static void hold_sampled(struct wisp_recorder *recorder, struct wisp_thread_wait *wait,
+                         const struct wisp_frames *frames, enum wisp_ending ending)
+{
+    wisp_hold_stack(&wait->last_sampled, &recorder->images, frames, ending);
+    wait->sampled_at = recorder->time;
+    uint32_t earlier = wait->samples_since_sleep++;
+    bool count_has_doubled = (earlier & wait->samples_since_sleep) == 0;
+    if (count_has_doubled) {
+        wisp_hold_stack(&wait->typical, &recorder->images, frames, ending);
+        wait->typical_at = recorder->time;
+    }
+}
+
 static void check_trigger(struct wisp_recorder *recorder, const struct wisp_thread *thread, uint64_t time)
 {
     const struct wisp_wall_settings *wall = &recorder->settings.wall;
@@ -82,8 +95,9 @@ static void name_holder(struct wisp_recorder *recorder, struct wisp_thread_wait 
     if (!holder.tid || !thread || (holder.time < half && !recorder->settings.wall.sees_whole_cpus))
         return;
     wait->waker = wisp_thread_message_of(thread);
-    if (thread->wait && thread->wait->sampled_at > wait->since)
-        hold_copy(recorder, &wait->waker_stack, &thread->wait->last_sampled);
+    const struct wisp_thread_wait *its = thread->wait;
+    if (its && its->sampled_at > wait->since)
+        hold_copy(recorder, &wait->waker_stack, its->typical_at > wait->since ? &its->typical : &its->last_sampled);
 }
 
 static void store_until(struct wisp_recorder *recorder, struct wisp_thread *thread, uint32_t cpu, uint64_t time,
@@ -122,6 +136,8 @@ static void leave_cpu(struct wisp_recorder *recorder, struct wisp_thread *thread
     wait->cpu = cpu;
     wait->was_preempted = state == WISP_STATE_RUNNABLE;
     wait->has_triggered = false;
+    if (!wait->was_preempted)
+        wait->samples_since_sleep = 0;
     if (wait->has_stack_to_leave_with)
         return;
     if (wait->was_preempted) {
@@ -195,8 +211,7 @@ void wisp_waits_take_sample(struct wisp_recorder *recorder, struct wisp_thread *
         wisp_hold_stack(&wait->stack, &recorder->images, frames, ending);
         wait->has_stack_to_leave_with = true;
     } else if (wait && sample->role == WISP_OF_RUNNING && sample->source == WISP_WALL_SOURCE) {
-        wisp_hold_stack(&wait->last_sampled, &recorder->images, frames, ending);
-        wait->sampled_at = recorder->time;
+        hold_sampled(recorder, wait, frames, ending);
         recorder->waits.sampled_period = sample->weight;
         if (!wait->is_known)
             begin(recorder, wait, WISP_STATE_RUNNING, recorder->time);
@@ -251,7 +266,8 @@ void wisp_waits_forget_thread(struct wisp_recorder *recorder, struct wisp_thread
     struct wisp_thread_wait *wait = thread->wait;
     if (!wait)
         return;
-    struct wisp_held_stack *stacks[] = {&wait->stack, &wait->last_sampled, &wait->last_brief, &wait->waker_stack};
+    struct wisp_held_stack *stacks[] = {&wait->stack, &wait->last_sampled, &wait->typical, &wait->last_brief,
+                                        &wait->waker_stack};
     for (size_t i = 0; i < WISP_COUNT_OF(stacks); i++)
         wisp_free_held_stack(stacks[i], &recorder->images);
     free(wait);

@@ -25,6 +25,10 @@ struct wisp_thread_wait {
     bool has_stack_to_leave_with; /* that one is for the wait that is about to begin */
     struct wisp_held_stack last_sampled, last_brief;
     uint64_t sampled_at;
+    /* The 1st, 2nd, 4th and so on of its samples since it slept. The last one may only show it winding down. */
+    struct wisp_held_stack typical;
+    uint64_t typical_at;
+    uint32_t samples_since_sleep;
     struct wisp_thread_message waker; /* no name: none */
     struct wisp_held_stack waker_stack;
 

@@ -28,7 +28,7 @@ def assert_is_lock_stall(wait, length):
 def assert_is_hog_stall(wait, length):
     assert (wait["thread"], wait["state"], wait["held_by"]) == ("audio", "runnable", "hog")
     assert wait["to"] - wait["from"] == pytest.approx(length, rel=0.1)
-    assert "play" in wait["stack"] and "hog_cpu" in wait["by_stack"]
+    assert "play" in wait["stack"] and "hog_cpu" in wait["by_stack"] and "wind_down" not in wait["by_stack"]
 
 
 @pytest.mark.parametrize("name", [*ON_VIRT, exhaustive("arm64-16k")])

@@ -97,12 +97,21 @@ FRAME void reload_settings(double seconds)
     STAY();
 }
 
+/* The hog's last samples fall here, and say little about where it spent its time. */
+FRAME void wind_down(double seconds)
+{
+    work(seconds);
+    STAY();
+}
+
 FRAME void hog_cpu(double seconds)
 {
     struct sched_param parameters = {.sched_priority = HOG_PRIORITY};
     require(pthread_setschedparam(pthread_self(), SCHED_FIFO, &parameters) == 0, "SCHED_FIFO");
     is_hogging = 1;
-    work(seconds);
+    const double last_part = 0.003;
+    work(seconds - last_part);
+    wind_down(last_part);
     parameters.sched_priority = 0;
     pthread_setschedparam(pthread_self(), SCHED_OTHER, &parameters);
 }
