@@ -19,6 +19,7 @@ enum {
     DEEP_DEPTH = 500,
     BIG_FRAME_BYTES = 12 * 1024,
     HUGE_FRAME_BYTES = 100 * 1024,
+    CLOCK_FRAMES_BYTES = 1024,
     ALTERNATE_STACK_BYTES = 64 * 1024,
     SHORT_LIFE = 12 * ROUND,
     RARE_TURN = 12,
@@ -306,8 +307,11 @@ FRAME static void second_caller(void)
     STAY();
 }
 
+/* The margin keeps main's looks at the clock from leaving what would pass for other callers in the frames below. */
 FRAME static void run_steady_caller(void)
 {
+    char margin[CLOCK_FRAMES_BYTES];
+    KEEP(margin);
     first_caller();
     STAY();
 }

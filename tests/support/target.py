@@ -99,8 +99,8 @@ class Target:
         self.folder, self.root = folder, folder / "root"
         self._stack = contextlib.ExitStack()
         _make_root(self.root)
-        # The first process reaps orphans, and its end ends all the others.
-        script = [*_mounts(self.root), "ip link set lo up", "exec chroot . /bin/sh -c 'echo; sleep 99999 & wait'"]
+        # The first process reaps orphans, and its end ends all the others. processes() skips the first two.
+        script = [*_mounts(self.root), "ip link set lo up", "exec chroot . /bin/sh -c 'sleep 99999 & echo; wait'"]
         namespaces = ("--net", "--mount", "--pid", "--fork", "--kill-child")
         first = self._spawn("unshare", *namespaces, "sh", "-ec", "\n".join(script), stdout=subprocess.PIPE)
         assert first.stdout.readline(), "the target did not start"
