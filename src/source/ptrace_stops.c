@@ -14,6 +14,7 @@
 
 enum {
     EVENT_SHIFT = 16,
+    MOST_FRUITLESS_LISTINGS = 8,
     STATE_TEXT_SIZE = 32,
     PROC_PATH_SIZE = 32
 };
@@ -278,17 +279,26 @@ static bool attach_thread(struct wisp_tracer *tracer, uint32_t pid, uint32_t tid
     return true;
 }
 
-/* A thread that is not yet traced may start others, so they are listed until no new one turns up. False with errno. */
+/*
+ * A thread that is not yet traced may start others, even one that ends before it can be attached to. So they are listed
+ * until no unknown one turns up. Some stay unknown, such as a main thread that has exited. False with errno.
+ */
 static bool attach_threads(struct wisp_tracer *tracer, uint32_t pid)
 {
     struct wisp_ids tids = {0};
     bool is_allowed = true;
+    unsigned fruitless = 0;
     for (bool found_new = true; is_allowed && found_new && wisp_list_threads(pid, &tids);) {
         size_t known = tracer->tasks.threads.count;
-        for (size_t i = 0; i < tids.count && is_allowed; i++)
-            is_allowed = wisp_tasks_find(&tracer->tasks, tids.items[i]) || attach_thread(tracer, pid, tids.items[i]);
+        bool saw_unknown = false;
+        for (size_t i = 0; i < tids.count && is_allowed; i++) {
+            if (wisp_tasks_find(&tracer->tasks, tids.items[i]))
+                continue;
+            saw_unknown = true;
+            is_allowed = attach_thread(tracer, pid, tids.items[i]);
+        }
         int cause = errno;
-        found_new = tracer->tasks.threads.count > known;
+        found_new = tracer->tasks.threads.count > known || (saw_unknown && ++fruitless < MOST_FRUITLESS_LISTINGS);
         wisp_tracer_settle(tracer);
         errno = cause;
     }
