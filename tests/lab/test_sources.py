@@ -114,10 +114,11 @@ def test_clock_stands_in_for_a_broken_pmu_and_says_why(board, name, fault, findi
 
 
 def test_interrupt_on_one_cpu_only(board):
+    """This board follows the host's clock, so the run is long enough to dwarf a stall of the host."""
     station = board("arm64-smp")
     station.run(f"taskset 2 {SILENCE}")
     try:
-        assert_true_profile_twice(station, {"pmu-no-interrupt": [1]}, "taskset 2 ./split")
+        assert_true_profile_twice(station, {"pmu-no-interrupt": [1]}, "taskset 2 ./split 100")
     finally:
         station.run(f"taskset 2 {RESTORE}")
     station.run("wisprof record --strict -e cycles -- true")

@@ -1,8 +1,8 @@
-/* Divides its time between three functions, and prints each one's name and the CPU seconds that it measured. */
+/* split [TURNS]: divides its time between three functions, and prints the name and measured CPU seconds of each. */
 #include "work.h"
 
 enum {
-    TURNS = 20
+    USUAL_TURNS = 20
 };
 
 FRAME static void heavy(void)
@@ -27,12 +27,13 @@ INLINE double timed(void (*part)(void))
     return thread_seconds() - start;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    long turns = argc > 1 ? strtol(argv[1], NULL, 10) : USUAL_TURNS;
     double in_heavy = 0;
     double in_medium = 0;
     double in_light = 0;
-    for (int turn = 0; turn < TURNS; turn++) {
+    for (long turn = 0; turn < turns; turn++) {
         in_heavy += timed(heavy);
         in_medium += timed(medium);
         in_light += timed(light);
