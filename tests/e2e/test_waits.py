@@ -46,10 +46,11 @@ def test_a_sleeper_is_blocked_under_its_stack(wisprof, stalls, kernel_visible, r
     assert_blocked_as_measured(wisprof.record(*WALL, "--", stalls, "nap", *rhythm))
 
 
-@pytest.mark.parametrize("source", ["clock", pytest.param("ptrace", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("source", ["clock", "ptrace"])
 def test_an_ordinary_user_gets_the_same(as_user, stalls, source):
-    """Slow tests run without the sanitizers, whose cost can make a tracer on a busy machine fall behind."""
-    recording = as_user.record("--wall", "--source", source, "--", stalls, "nap", 25, 75, 30)
+    """A tracer's counts of samples vary on a busy machine, so it gets a longer run."""
+    naps = 150 if source == "ptrace" else 30
+    recording = as_user.record("--wall", "--source", source, "--", stalls, "nap", 25, 75, naps)
     assert_blocked_as_measured(recording)
     assert ("no-wakers" in recording.findings) == (source == "clock")
 
