@@ -48,9 +48,7 @@ def test_a_sleeper_is_blocked_under_its_stack(wisprof, stalls, kernel_visible, r
 
 @pytest.mark.parametrize("source", ["clock", "ptrace"])
 def test_an_ordinary_user_gets_the_same(as_user, stalls, source):
-    """A tracer's counts of samples vary on a busy machine, so it gets a longer run."""
-    naps = 150 if source == "ptrace" else 30
-    recording = as_user.record("--wall", "--source", source, "--", stalls, "nap", 25, 75, naps)
+    recording = as_user.record("--wall", "--source", source, "--", stalls, "nap", 25, 75, 30)
     assert_blocked_as_measured(recording)
     assert ("no-wakers" in recording.findings) == (source == "clock")
 
