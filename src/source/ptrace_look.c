@@ -16,14 +16,15 @@ enum {
     IDLE_STRIDE = 8
 };
 
-/* One that does nothing if the tracer is killed while it is on its way, unless the program has a use for those. */
+/*
+ * One that does no harm if the tracer is killed while it is on its way. A spare SIGWINCH only makes a program look at
+ * its terminal again. SIGSTOP comes last, since it discards any SIGCONT that the program has yet to handle.
+ */
 static int choose_signal(const struct wisp_task_status *status)
 {
-    static const int ignored_by_default[] = {SIGURG, SIGWINCH};
-    for (size_t i = 0; i < WISP_COUNT_OF(ignored_by_default); i++)
-        if (!((status->blocked_signals | status->caught_signals) & wisp_signal_bit(ignored_by_default[i])))
-            return ignored_by_default[i];
-    return SIGSTOP;
+    if (!((status->blocked_signals | status->caught_signals) & wisp_signal_bit(SIGURG)))
+        return SIGURG;
+    return status->blocked_signals & wisp_signal_bit(SIGWINCH) ? SIGSTOP : SIGWINCH;
 }
 
 static bool ask_to_stop(struct wisp_tracer *tracer, const struct wisp_traced_thread *thread)

@@ -175,6 +175,13 @@ def test_signals_and_the_exit_status_pass_through(tracer):
     assert "command not found" in tracer.run("record", "--", "no-such-program", status=127).stderr
 
 
+def test_no_sigcont_is_lost_to_sampling(tracer):
+    rounds = 10_000
+    traps = "trap : URG WINCH; trap 'got=$((got + 1))' CONT"
+    shell = f"{traps}; while [ $((sent += 1)) -le {rounds} ]; do kill -CONT $$; done; echo $got"
+    assert int(tracer.run("record", "--", "sh", "-c", shell).stdout) == rounds
+
+
 def start_busy(tracer, program):
     """Three threads, one of which blocks every signal."""
     shell = f"echo $$; exec {program('uneven.c')} threads 100"
