@@ -265,6 +265,10 @@ static void store_sample(struct wisp_recorder *recorder, struct wisp_thread *thr
 {
     const struct wisp_raw_sample *sample = event->sample;
     count_sample(&recorder->tally, sample, stack);
+    uint64_t weight = sample->weight;
+    bool is_of_wall = recorder->settings.wall.period && sample->source == WISP_WALL_SOURCE;
+    if (is_of_wall && !wisp_round_to_periods(recorder, thread, &weight))
+        return;
 
     struct wisp_snapshot snapshot;
     bool keeps_snapshot = recorder->settings.stacks == WISP_STACKS_RAW && sample->arch && !thread->process->is_loading;
@@ -275,7 +279,7 @@ static void store_sample(struct wisp_recorder *recorder, struct wisp_thread *thr
     }
     struct wisp_sample_message message = {
         .time = recorder->time / WISP_NS_PER_US * WISP_NS_PER_US,
-        .weight = sample->weight,
+        .weight = weight,
         .source = sample->source,
         .cpu = event->cpu,
         .join = stack->join,

@@ -11,8 +11,7 @@ static bool is_followed(const struct wisp_recorder *recorder, const struct wisp_
     return wall->pid ? thread->process->is_of_target : thread->tid != 0 && thread->process->pid != recorder->own_pid;
 }
 
-/* NULL for a thread that is not followed. */
-static struct wisp_thread_wait *wait_of(struct wisp_recorder *recorder, struct wisp_thread *thread)
+struct wisp_thread_wait *wisp_wait_of(struct wisp_recorder *recorder, struct wisp_thread *thread)
 {
     if (!is_followed(recorder, thread))
         return NULL;
@@ -151,7 +150,7 @@ static void leave_cpu(struct wisp_recorder *recorder, struct wisp_thread *thread
 void wisp_waits_take_state(struct wisp_recorder *recorder, struct wisp_thread *thread,
                            const struct wisp_raw_event *event)
 {
-    struct wisp_thread_wait *wait = wait_of(recorder, thread);
+    struct wisp_thread_wait *wait = wisp_wait_of(recorder, thread);
     recorder->waits.saw_preemption |= event->state == WISP_STATE_RUNNABLE;
     if (wait && event->state == WISP_STATE_RUNNING)
         come_onto_cpu(recorder, thread, event->cpu);
@@ -171,7 +170,7 @@ bool wisp_waits_need_stack(struct wisp_recorder *recorder, struct wisp_thread *t
                            const struct wisp_raw_sample *sample)
 {
     if (sample->role == WISP_OF_WAIT)
-        return wait_of(recorder, thread);
+        return wisp_wait_of(recorder, thread);
     const struct wisp_thread *woken = wisp_processes_find(&recorder->processes, sample->woken);
     struct wisp_thread_wait *wait = woken ? woken->wait : NULL;
     if (!wait || !wait->is_known)
@@ -206,7 +205,7 @@ void wisp_waits_take_sample(struct wisp_recorder *recorder, struct wisp_thread *
         take_waker_stack(recorder, sample->woken, frames, ending);
         return;
     }
-    struct wisp_thread_wait *wait = wait_of(recorder, thread);
+    struct wisp_thread_wait *wait = wisp_wait_of(recorder, thread);
     if (wait && sample->role == WISP_OF_WAIT && !is_waiting(wait)) {
         wisp_hold_stack(&wait->stack, &recorder->images, frames, ending);
         wait->has_stack_to_leave_with = true;
@@ -221,7 +220,7 @@ void wisp_waits_take_sample(struct wisp_recorder *recorder, struct wisp_thread *
 
 void wisp_waits_take_birth(struct wisp_recorder *recorder, struct wisp_thread *thread)
 {
-    struct wisp_thread_wait *wait = recorder->settings.wall.has_exact_switches ? wait_of(recorder, thread) : NULL;
+    struct wisp_thread_wait *wait = recorder->settings.wall.has_exact_switches ? wisp_wait_of(recorder, thread) : NULL;
     if (!wait)
         return;
     begin(recorder, wait, WISP_STATE_RUNNABLE, recorder->time);
@@ -231,7 +230,7 @@ void wisp_waits_take_birth(struct wisp_recorder *recorder, struct wisp_thread *t
 
 void wisp_waits_take_resident(struct wisp_recorder *recorder, struct wisp_thread *thread)
 {
-    if (recorder->settings.wall.is_attached && !thread->wait && wait_of(recorder, thread)) {
+    if (recorder->settings.wall.is_attached && !thread->wait && wisp_wait_of(recorder, thread)) {
         thread->wait->cpu = WISP_UNKNOWN_CPU_NUMBER;
         wisp_sleepers_want(recorder, thread);
     }

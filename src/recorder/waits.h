@@ -33,6 +33,7 @@ struct wisp_thread_wait {
     struct wisp_held_stack waker_stack;
 
     uint64_t unsampled; /* running time that no sample stands for yet */
+    int64_t unrounded;  /* what rounding its samples to periods has left over */
     bool is_wanted;     /* it is on the list for looks */
     uint64_t wanted_until;
 };
@@ -60,6 +61,7 @@ struct wisp_waits {
 };
 
 /* waits.c. Each ignores a thread that is not the target's. */
+struct wisp_thread_wait *wisp_wait_of(struct wisp_recorder *recorder, struct wisp_thread *thread);
 void wisp_waits_take_state(struct wisp_recorder *recorder, struct wisp_thread *thread,
                            const struct wisp_raw_event *event);
 void wisp_waits_take_sample(struct wisp_recorder *recorder, struct wisp_thread *thread,
@@ -79,6 +81,11 @@ void wisp_waits_forget_thread(struct wisp_recorder *recorder, struct wisp_thread
 /* wait_samples.c */
 /* Stores the thread's wait from `stored_until` on. */
 void wisp_store_wait(struct wisp_recorder *recorder, struct wisp_thread *thread, uint64_t to, bool goes_on);
+/*
+ * Rounds the weight of a sample of running, which varies under ptrace and in an overload, to whole periods. Call it
+ * just before that is stored, which then counts as so many samples. False for none: its weight goes to the next.
+ */
+bool wisp_round_to_periods(struct wisp_recorder *recorder, struct wisp_thread *thread, uint64_t *weight);
 /* Counts running time up to now, less what `sampled` stands for, and stores any that a hidden kernel must have had. */
 void wisp_count_running(struct wisp_recorder *recorder, struct wisp_thread *thread, uint64_t to, uint64_t sampled);
 

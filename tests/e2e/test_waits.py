@@ -53,6 +53,15 @@ def test_an_ordinary_user_gets_the_same(as_user, stalls, source):
     assert ("no-wakers" in recording.findings) == (source == "clock")
 
 
+@pytest.mark.parametrize("rate", [1000, 20000])
+def test_a_sample_stands_for_one_period_in_each_state(wisprof, stalls, rate):
+    """ptrace looks less often than it is asked to, and much less at a high rate."""
+    recording = wisprof.record(*WALL, "--source", "ptrace", "-F", rate, "--", stalls, "nap", 25, 25, 10)
+    for state in ("running", "blocked"):
+        report = recording.json("--state", state)
+        assert report["samples"] == pytest.approx(report["states"][state] / 1e9 * rate, rel=0.01, abs=3)
+
+
 def test_time_in_a_hidden_kernel_is_not_taken_for_waiting(as_user):
     recording = as_user.record("--wall", "-d", 0.5, "--", "timeout", 0.5, "cp", "/dev/zero", "/dev/null", status=124)
     if "kernel-hidden" not in recording.findings:

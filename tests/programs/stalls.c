@@ -69,16 +69,18 @@ static double queued_seconds(void)
 FRAME void alternate(double working, double sleeping, long rounds)
 {
     double began = now();
-    double awake_before = thread_seconds() + queued_seconds();
     double away = 0;
+    double queued = 0;
     for (long round = 0; round < rounds; round++) {
         work(working);
+        queued -= queued_seconds();
         away -= now() - thread_seconds();
         nap(sleeping);
         away += now() - thread_seconds();
+        queued += queued_seconds();
     }
     double length = now() - began;
-    printf("%f %f\n", 1 - (thread_seconds() + queued_seconds() - awake_before) / length, away / length);
+    printf("%f %f\n", (away - queued) / length, away / length);
 }
 
 /* In short naps, so that the stalls are the longest waits. */
