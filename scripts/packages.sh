@@ -12,7 +12,7 @@ TEST_PACKAGES+=(llvm:llvm-symbolizer dwz debuginfod iproute2 g++ gcc-{arm-linux-
 TEST_PACKAGES+=(golang-go:go valgrind:callgrind_annotate)
 # The clients of remote runs. Their servers are only unpacked, since installing one would start it.
 TEST_PACKAGES+=(openssh-client:ssh adb:adb socat:socat)
-LAB_PACKAGES=(qemu-system-arm qemu-user device-tree-compiler cpio debian-archive-keyring xz-utils clang make
+LAB_PACKAGES=(qemu-system-arm qemu-user device-tree-compiler cpio e2fsprogs debian-archive-keyring xz-utils clang make
     libc6-dev-{arm64,armhf,armel}-cross)
 BENCH_PACKAGES=(openssh-client:ssh iproute2 python3 g++ nodejs:node linux-perf:perf llvm:llvm-symbolizer googletest g++-arm-linux-gnueabihf)
 SPEEDSCOPE=speedscope@1.25.0

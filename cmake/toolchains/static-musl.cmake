@@ -22,7 +22,7 @@ string(JOIN " " CMAKE_C_FLAGS_INIT
 # These passes grow the code even under -Os.
 string(JOIN " " CMAKE_C_FLAGS_MINSIZEREL_INIT
     -fmerge-all-constants -fno-ipa-sra -fno-partial-inlining -fno-move-loop-invariants -fno-tree-loop-ivcanon
-    -fno-tree-dominator-opts -fno-schedule-insns --param=early-inlining-insns=2)
+    -fno-tree-dominator-opts -fno-schedule-insns -fno-thread-jumps --param=early-inlining-insns=2)
 
 # Segments aligned to 64 KiB load with every page size. RELRO and separate code pages would each pad the file by that
 # much, and musl does not apply RELRO to a static program anyway.

@@ -1,5 +1,7 @@
 #include "cli/record_options.h"
 
+#include <signal.h>
+
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/remote_call.h"
@@ -166,6 +168,11 @@ bool wisp_complete_record_request(struct wisp_record_options *options, struct wi
     struct wisp_sampling *sampling = &options->request.sampling;
     if (!sampling->period && !sampling->frequency)
         sampling->frequency = DEFAULT_FREQUENCY;
+    if (sampling->target.name && !options->command) {
+        /* They have nothing to steer until the process is there, and must not end the wait for it. */
+        signal(SIGUSR1, SIG_IGN);
+        signal(SIGUSR2, SIG_IGN);
+    }
     if (!wisp_settle_target(&sampling->target, error))
         return false;
     wisp_describe_target(&sampling->target, options->command, options->target_text, sizeof(options->target_text));

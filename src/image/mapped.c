@@ -7,7 +7,8 @@
 #include <sys/sysmacros.h>
 
 enum {
-    PROC_PREFIX_SIZE = 64
+    PROC_PREFIX_SIZE = 64,
+    INIT_PID = 1
 };
 
 /* On these, stat gives a device (and on overlayfs at times an inode) other than the one that a mapping shows. */
@@ -79,8 +80,10 @@ enum wisp_mapped_result wisp_open_mapped_file(const struct wisp_mapped_file *map
         snprintf(path, sizeof(path), "/proc/%" PRIu32 "/exe", mapped->pid);
         result = try_path(mapped, path, false, file);
     }
-    if (result == WISP_MAPPED_GONE && mapped->parent_pid) {
-        snprintf(path, sizeof(path), "/proc/%" PRIu32 "/root%s", mapped->parent_pid, mapped->path);
+    /* A recorder of the boot stays behind in the initramfs, and only init may be left to show the real root. */
+    const uint32_t viewers[] = {mapped->parent_pid, INIT_PID};
+    for (size_t i = 0; i < WISP_COUNT_OF(viewers) && result == WISP_MAPPED_GONE; i++) {
+        snprintf(path, sizeof(path), "/proc/%" PRIu32 "/root%s", viewers[i], mapped->path);
         result = try_path(mapped, path, false, file);
     }
     return result;

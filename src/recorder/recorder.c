@@ -64,8 +64,7 @@ struct wisp_recorder *wisp_recorder_start(struct wisp_writer *writer, const stru
 /* After a loss, /proc may know mappings and names that no event brought. */
 static struct wisp_thread *sampled_thread(struct wisp_recorder *recorder, const struct wisp_raw_event *event)
 {
-    /* A task at the very end of its exit has no numbers left. */
-    uint32_t tid = event->tid == UINT32_MAX ? event->pid : event->tid;
+    uint32_t tid = event->tid == WISP_RELEASED_TASK ? event->pid : event->tid;
     struct wisp_thread *thread = wisp_processes_get(&recorder->processes, event->pid, tid);
     if (!thread || thread->process->refreshed_after_loss == recorder->losses)
         return thread;
@@ -77,6 +76,8 @@ static struct wisp_thread *sampled_thread(struct wisp_recorder *recorder, const 
 
 static bool take_sample(struct wisp_recorder *recorder, const struct wisp_raw_event *event)
 {
+    if (event->tid == WISP_RELEASED_TASK && event->sample->role == WISP_OF_WAIT)
+        return true; /* its last switch begins no wait, least of all one of the main thread */
     struct wisp_thread *thread = sampled_thread(recorder, event);
     if (!thread)
         return false;

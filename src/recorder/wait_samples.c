@@ -97,12 +97,11 @@ void wisp_store_wait(struct wisp_recorder *recorder, struct wisp_thread *thread,
 bool wisp_round_to_periods(struct wisp_recorder *recorder, struct wisp_thread *thread, uint64_t *weight)
 {
     struct wisp_thread_wait *own = wisp_wait_of(recorder, thread);
-    if (!own)
-        return true;
+    int64_t *unrounded = own ? &own->unrounded : &recorder->waits.remainder[WISP_STATE_RUNNING];
     int64_t period = (int64_t)recorder->settings.wall.period;
-    int64_t due = (int64_t)*weight + own->unrounded;
+    int64_t due = (int64_t)*weight + *unrounded;
     int64_t count = (due + period / 2) / period;
-    own->unrounded = due - count * period;
+    *unrounded = due - count * period;
     *weight = (uint64_t)(count * period);
     if (count > 1)
         wisp_outbox_wait(&recorder->outbox, &(struct wisp_wait_message){.count = (uint64_t)count},

@@ -6,7 +6,7 @@
 static bool is_followed(const struct wisp_recorder *recorder, const struct wisp_thread *thread)
 {
     const struct wisp_wall_settings *wall = &recorder->settings.wall;
-    if (!wall->period || thread->exited_at)
+    if (!wall->period || thread->exited_at || thread->tid == WISP_RELEASED_TASK)
         return false;
     return wall->pid ? thread->process->is_of_target : thread->tid != 0 && thread->process->pid != recorder->own_pid;
 }

@@ -56,6 +56,9 @@ enum wisp_raw_kind {
     WISP_RAW_TICK,  /* all earlier events are in */
 };
 
+/* A task at the very end of its exit has no numbers left, and has this for its tid or for both. */
+#define WISP_RELEASED_TASK UINT32_MAX
+
 struct wisp_raw_event {
     enum wisp_raw_kind kind;
     uint64_t time;

@@ -196,6 +196,18 @@ def test_a_process_is_awaited_by_name(wisprof, program):
     assert "2 processes are called" in wisprof.run("stat", "-p", name, status=125).stderr
 
 
+def test_a_trigger_does_not_end_the_wait_for_a_process(wisprof, program):
+    name = f"late-{os.getpid()}"
+    recorder = wisprof.start("record", *CLOCK, "-p", name, "--flight", 1, "--after", 0.1)
+    assert "waiting for a process" in recorder.stderr.readline()
+    recorder.send_signal(signal.SIGUSR1)
+    recorder.send_signal(signal.SIGUSR2)
+    wisprof.spawn(program("stalls.c", name=name), "nap", 60_000, 0, 1)
+    next(line for line in recorder.stderr if "the flight recorder is on" in line)
+    recorder.send_signal(signal.SIGUSR2)
+    assert list(marker_times(wisprof.recording(result=wisprof.finish(recorder)))) == ["[trigger] SIGUSR2"]
+
+
 @pytest.mark.parametrize(
     "flags, message",
     [
