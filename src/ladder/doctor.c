@@ -36,7 +36,7 @@ static void judge_counters(struct wisp_diagnosis *diagnosis)
 
     struct wisp_finding finding;
     if (!wisp_judge_witnesses(evidence, &evidence->online, &finding)) {
-        wisp_finding_set_consequence(&finding, "cycles count, but any other event that reads 0 is refused");
+        wisp_finding_set_consequence(&finding, "cycles count, but any other event may read a false 0");
         add_if_new(&diagnosis->findings, &finding);
     }
     if (!wisp_judge_idle(evidence, &finding))

@@ -98,6 +98,12 @@ static bool is_own_witness(const struct wisp_event *event)
     return !event->kernel_only && (is_instructions || wisp_event_is_cycles(event));
 }
 
+static bool counts_user_branches(const struct wisp_event *event)
+{
+    return event->type == PERF_TYPE_HARDWARE && event->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS &&
+           !event->kernel_only;
+}
+
 static enum wisp_doubt doubt_hardware(const struct wisp_event *event, const struct wisp_observation *observation,
                                       struct wisp_proof proof)
 {
@@ -114,6 +120,8 @@ static enum wisp_doubt doubt_hardware(const struct wisp_event *event, const stru
         return liveness == WISP_PARTLY_ALIVE ? WISP_DOUBT_SOME_CPUS_DEAD : WISP_NO_DOUBT;
     if (liveness == WISP_DEAD || liveness == WISP_PARTLY_ALIVE || (observation->ran_user_code && is_own_witness(event)))
         return dead;
+    if (observation->ran_user_code && counts_user_branches(event))
+        return WISP_DOUBT_NO_BRANCHES;
     return liveness == WISP_UNPROVEN ? WISP_DOUBT_NO_WITNESS : WISP_NO_DOUBT;
 }
 

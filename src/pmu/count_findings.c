@@ -48,6 +48,9 @@ static const struct {
                                "the counter reads 0, and neither instructions nor branches can be counted to check "
                                "that, so it may be gated: " WHY_GATED,
                                NULL, NULL},
+    [WISP_DOUBT_NO_BRANCHES] = {WISP_COUNTERS_GATED,
+                                "the counter saw no branch in code that ran, so another event's 0 may be false too",
+                                NULL, "use real hardware: an emulator counts few events"},
     [WISP_DOUBT_GARBAGE] =
         {WISP_COUNTERS_GATED,
          "the counters read nonsense: more than any CPU could count, or 0 for known work and then more", NULL,

@@ -50,6 +50,8 @@ TEST(counters_that_die_after_the_trial_are_their_own_witnesses)
     const struct wisp_observation nothing = {.reading = {0, 1000, 1000}, .ran_user_code = true};
     assert_int_equal(judged("instructions", nothing, healthy).doubt, WISP_DOUBT_EVENTS_DEAD);
     assert_int_equal(judged("cycles:u", nothing, healthy).doubt, WISP_DOUBT_CYCLES_DEAD);
+    assert_int_equal(judged("branches", nothing, healthy).doubt, WISP_DOUBT_NO_BRANCHES);
+    assert_int_equal(judged("branch-misses", nothing, healthy).doubt, WISP_NO_DOUBT);
     assert_int_equal(judged("instructions:k", nothing, healthy).doubt, WISP_NO_DOUBT);
 }
 
