@@ -41,6 +41,12 @@ static void draw(struct wisp_progress_line *line, const char *text)
     line->length = strlen(text);
 }
 
+static double percent_whole(const struct wisp_tally *tally)
+{
+    return wisp_percent(tally->endings[WISP_ENDING_WHOLE] + tally->whole_wait_samples,
+                        tally->samples + tally->wait_samples);
+}
+
 void wisp_show_progress(struct wisp_progress_line *line, uint64_t elapsed, const struct wisp_tally *tally,
                         bool has_stacks)
 {
@@ -50,8 +56,7 @@ void wisp_show_progress(struct wisp_progress_line *line, uint64_t elapsed, const
     snprintf(text, sizeof(text), "wisprof: %.1f s, %.26s samples", wisp_seconds(elapsed),
              wisp_format_count(tally->samples + tally->wait_samples).text);
     if (has_stacks && tally->samples > 0)
-        snprintf(text + strlen(text), sizeof(text) - strlen(text), ", %.0f%% whole",
-                 wisp_percent(tally->endings[WISP_ENDING_WHOLE], tally->samples));
+        snprintf(text + strlen(text), sizeof(text) - strlen(text), ", %.0f%% whole", percent_whole(tally));
     if (tally->lost > 0)
         snprintf(text + strlen(text), sizeof(text) - strlen(text), ", %.26s lost", wisp_format_count(tally->lost).text);
     draw(line, text);
@@ -91,7 +96,7 @@ static void print_quality(const struct wisp_live_result *result)
     const struct wisp_tally *tally = &result->tally;
     fputs("  ", stderr);
     if (result->sampling.stacks != WISP_STACKS_NONE && tally->samples > 0)
-        fprintf(stderr, "%.1f%% whole stacks, ", wisp_percent(tally->endings[WISP_ENDING_WHOLE], tally->samples));
+        fprintf(stderr, "%.1f%% whole stacks, ", percent_whole(tally));
     if (tally->joined > 0)
         fprintf(stderr, "%.1f%% joined, ", wisp_percent(tally->joined, tally->samples));
     if (tally->throttled > 0)

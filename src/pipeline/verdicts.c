@@ -43,17 +43,18 @@ static void explain_loss(const struct wisp_run_facts *facts, struct wisp_finding
     }
 }
 
-static void explain_overload(enum wisp_overload overload, struct wisp_finding *finding)
+static void explain_overload(const struct wisp_run_facts *facts, struct wisp_finding *finding)
 {
-    if (overload == WISP_OVERLOAD_CPU)
+    if (facts->source.overload == WISP_OVERLOAD_CPU)
         wisp_finding_init(finding, WISP_THROTTLED, "the recorder took over %d%% of the CPU, so it lowered the rate",
                           WISP_OVERLOADED_CPU_PERCENT);
     else
         wisp_finding_init(finding, WISP_THROTTLED, "the recorder could not keep up, so it lowered the rate");
     wisp_finding_set_consequence(finding,
                                  "while that lasted it took one sample in place of %d; each weighs as much as those, "
-                                 "so the shares stay true",
-                                 WISP_ECONOMY_DIVISOR);
+                                 "so the shares stay true%s",
+                                 WISP_ECONOMY_DIVISOR,
+                                 facts->sampling->wall ? "; waits and wakers may lack their stacks" : "");
     wisp_finding_set_fix(finding, "none is needed; for a steady rate, lower -F or use --stacks none");
     wisp_finding_set_subject(finding, "overload");
 }
@@ -66,7 +67,7 @@ void wisp_judge_losses(const struct wisp_run_facts *facts, struct wisp_findings 
         wisp_findings_add(findings, &finding);
     }
     if (facts->source.overload) {
-        explain_overload(facts->source.overload, &finding);
+        explain_overload(facts, &finding);
         wisp_findings_add(findings, &finding);
     }
     if (facts->tally->throttled > 0) {

@@ -62,7 +62,7 @@ struct wisp_tally {
     uint64_t lost, throttled;
     uint64_t exited_threads;
     /* What --wall adds to the samples above. Running time here is what a hidden kernel had. */
-    uint64_t wait_samples, time_in[WISP_STATE_COUNT];
+    uint64_t wait_samples, whole_wait_samples, time_in[WISP_STATE_COUNT];
     uint64_t blocked_without_stack; /* or with a cut one */
     bool has_hidden_sleepers;
     uint64_t triggers;

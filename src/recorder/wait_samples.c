@@ -46,6 +46,7 @@ static void store(struct wisp_recorder *recorder, const struct wisp_thread *thre
 
     struct wisp_tally *tally = &recorder->tally;
     tally->wait_samples += wait->count;
+    tally->whole_wait_samples += sample->ending == WISP_ENDING_WHOLE ? wait->count : 0;
     tally->time_in[wait->state] += sample->weight;
     if (wait->state == WISP_STATE_BLOCKED && sample->ending > WISP_ENDING_FLAT)
         tally->blocked_without_stack += sample->weight;

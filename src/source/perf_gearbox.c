@@ -38,12 +38,13 @@ static void set_overload(struct wisp_gearbox *gearbox, enum wisp_overload overlo
     gearbox->window_start = *load;
 }
 
-static void end_window(struct wisp_gearbox *gearbox, const struct wisp_load *load)
+static void end_window(struct wisp_gearbox *gearbox, const struct wisp_perf_plan *plan, const struct wisp_load *load)
 {
     const struct wisp_load *start = &gearbox->window_start;
     uint64_t cpu_percent = (load->cpu_time - start->cpu_time) * 100 / (load->now - start->now);
-    bool is_calm =
-        cpu_percent * WISP_ECONOMY_DIVISOR < CALM_CPU_PERCENT && load->backlog_percent < CALM_BACKLOG_PERCENT;
+    /* Switches cost the same in each gear, and only trying tells what their stacks would add. */
+    uint64_t at_full_rate = cpu_percent * (plan->sampling->wall ? 1 : WISP_ECONOMY_DIVISOR);
+    bool is_calm = at_full_rate < CALM_CPU_PERCENT && load->backlog_percent < CALM_BACKLOG_PERCENT;
     bool wants_change = gearbox->overload ? is_calm : cpu_percent >= WISP_OVERLOADED_CPU_PERCENT;
     gearbox->windows_in_a_row = wants_change ? gearbox->windows_in_a_row + 1 : 0;
     gearbox->window_start = *load;
@@ -56,14 +57,14 @@ static void end_window(struct wisp_gearbox *gearbox, const struct wisp_load *loa
     }
 }
 
-static void watch_load(struct wisp_gearbox *gearbox, const struct wisp_load *load)
+static void watch_load(struct wisp_gearbox *gearbox, const struct wisp_perf_plan *plan, const struct wisp_load *load)
 {
     if (gearbox->window_start.now == 0)
         gearbox->window_start = *load;
     if (!gearbox->overload && load->backlog_percent >= WISP_OVERLOADED_BACKLOG_PERCENT)
         set_overload(gearbox, WISP_OVERLOAD_BACKLOG, load);
     else if (load->now - gearbox->window_start.now >= WINDOW)
-        end_window(gearbox, load);
+        end_window(gearbox, plan, load);
 }
 
 unsigned wisp_gearbox_choose(struct wisp_gearbox *gearbox, const struct wisp_perf_plan *plan,
@@ -71,6 +72,6 @@ unsigned wisp_gearbox_choose(struct wisp_gearbox *gearbox, const struct wisp_per
 {
     unsigned gear = choose_copy(gearbox, plan, feedback);
     if (plan->has_economy_gear)
-        watch_load(gearbox, load);
+        watch_load(gearbox, plan, load);
     return gearbox->overload ? WISP_ECONOMY_GEAR : gear;
 }
