@@ -9,7 +9,7 @@ enum {
     NAMES_SIZE = 240
 };
 
-void wisp_spread_add(struct wisp_spread *spread, uint64_t value)
+static void add_to_spread(struct wisp_spread *spread, uint64_t value)
 {
     spread->least = spread->runs ? WISP_MIN(spread->least, value) : value;
     spread->most = WISP_MAX(spread->most, value);
@@ -40,7 +40,7 @@ static void add_count(struct wisp_stat_cell *cell, struct wisp_count count)
     if (!cell->status)
         *cell = (struct wisp_stat_cell){.status = "counted", .has_value = true, .coverage = 1};
     cell->coverage = WISP_MIN(cell->coverage, count.coverage);
-    wisp_spread_add(&cell->value, count.value);
+    add_to_spread(&cell->value, count.value);
     if (!cell->has_value || count.doubt == WISP_NO_DOUBT)
         return;
     cell->has_value = wisp_doubt_leaves_value(count.doubt);
@@ -70,7 +70,7 @@ bool wisp_table_add(struct wisp_table *table, struct wisp_stat_context *context,
                     const struct wisp_sheet *before, uint64_t elapsed)
 {
     bool is_whole_command = context->request.target.kind == WISP_TARGET_COMMAND && before->count == 0;
-    wisp_spread_add(&table->elapsed, elapsed);
+    add_to_spread(&table->elapsed, elapsed);
     for (size_t i = 0; i < sheet->count; i++) {
         if (i == table->count && !WISP_PUSH(table, (struct wisp_table_row){.site = sheet->items[i].site}))
             return false;

@@ -11,7 +11,6 @@ struct wisp_spread {
     uint64_t least, most;
 };
 
-void wisp_spread_add(struct wisp_spread *spread, uint64_t value);
 /* Rounded, and exact for a single run. */
 uint64_t wisp_spread_mean(const struct wisp_spread *spread);
 /* The standard deviation of a single run; 0 for fewer than two. */
