@@ -56,6 +56,9 @@ static bool resolve(struct wisp_input *input, const struct wisp_profile *profile
     if ((input->from_marker && !find_marker(profile, input->from_marker, load->from, &load->from, error)) ||
         (input->to_marker && !find_marker(profile, input->to_marker, load->from + (load->from > 0), &load->to, error)))
         return false;
+    if (input->from_marker && input->filters.time && load->from >= load->to)
+        return wisp_fail(error, "the marker '%s' comes after the end of --time %s", input->from_marker,
+                         input->filters.time);
     snprintf(input->range_text, sizeof(input->range_text), "%.6f..%.6f", wisp_seconds(load->from),
              wisp_seconds(WISP_MIN(load->to, WISP_MAX(profile->duration, load->from))));
     input->filters.time = input->range_text;

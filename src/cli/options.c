@@ -222,7 +222,7 @@ static bool parse_duration(const char *text, size_t length, uint64_t *nanosecond
 bool wisp_parse_seconds(const struct wisp_argument *argument, uint64_t *nanoseconds, struct wisp_error *error)
 {
     return parse_duration(argument->value, strlen(argument->value), nanoseconds) ||
-           fail_value(argument, "a number of seconds, such as 10 or 0.5", error);
+           fail_value(argument, "a number of seconds, such as 10, 0.5 or 30ms", error);
 }
 
 bool wisp_parse_time_range(const struct wisp_argument *argument, uint64_t *from, uint64_t *to, struct wisp_error *error)

@@ -78,6 +78,7 @@ static bool conclude(struct run *run)
         wisp_findings_add(&result->findings, &finding);
     }
 
+    wisp_steering_tell_catches(&run->steering, result->catches);
     wisp_findings_print(stderr, &result->findings);
     if (!run->options->quiet && !result->write_failure)
         wisp_print_summary(result, &run->shelf);

@@ -137,6 +137,16 @@ static void print_command(const char *path, const char *flags)
     fputc('\n', stderr);
 }
 
+static void print_files(const struct wisp_live_result *result, const struct wisp_shelf *shelf)
+{
+    if (shelf->plan.flight_time && result->catches == 0)
+        fprintf(stderr, "  nothing triggered the flight recorder, so %s\n",
+                shelf->had_files ? "no file was added" : "the file has the last seconds of the run");
+    else if (shelf->series.path)
+        fprintf(stderr, "  it wrote %s numbered file%s\n", wisp_format_count(shelf->files).text,
+                shelf->files == 1 ? "" : "s");
+}
+
 void wisp_print_summary(const struct wisp_live_result *result, const struct wisp_shelf *shelf)
 {
     for (size_t source = 1; source <= result->sampling.event_count; source++) {
@@ -146,11 +156,7 @@ void wisp_print_summary(const struct wisp_live_result *result, const struct wisp
             print_event(result, source);
     }
     print_quality(result);
-    if (shelf->plan.flight_time && result->catches == 0)
-        fputs("  nothing triggered the flight recorder, so the file has the last seconds of the run\n", stderr);
-    else if (shelf->series.path)
-        fprintf(stderr, "  that is in %s numbered file%s\n", wisp_format_count(shelf->files).text,
-                shelf->files == 1 ? "" : "s");
+    print_files(result, shelf);
     if (shelf->output.created && result->tally.samples + result->tally.wait_samples > 0)
         print_command(shelf->output.path, result->sampling.wall ? " --waits" : "");
 }

@@ -131,6 +131,7 @@ static bool load(struct report *report, struct wisp_error *error)
     struct wisp_input *input = &report->input;
     bool by_line = report->grouping == WISP_BY_LINE;
     bool needs_files = by_line || report->wants_files;
+    input->filters.prefers_wall = report->wants_waits;
     input->load.unites_builds = !report->wants_files;
     if (report->wants_files)
         report->grouping = WISP_BY_IMAGE;
@@ -156,11 +157,15 @@ static bool list_waits(struct report *report, struct wisp_error *error)
         return true;
     struct wisp_finding finding;
     bool is_wall = wisp_event_is_wall(&selection->profile->events.items[selection->event]);
+    bool has_waiting = selection->weight_in[WISP_STATE_RUNNING] < selection->total.weight;
     wisp_finding_init(&finding, WISP_NO_MATCH,
-                      is_wall ? "no selected thread waited for as long as one sampling period"
-                              : "these samples are only of running threads");
+                      !is_wall      ? "these samples do not say when threads waited"
+                      : has_waiting ? "no selected thread waited for as long as one sampling period"
+                                    : "the selected samples are all of running threads");
     wisp_finding_set_consequence(&finding, "there are no waits to list");
-    wisp_finding_set_fix(&finding, is_wall ? "to list briefer waits, record with a higher -F" : "record with --wall");
+    wisp_finding_set_fix(&finding, !is_wall      ? "record with --wall"
+                                   : has_waiting ? "to list briefer waits, record with a higher -F"
+                                                 : "drop any filter that leaves out waits, such as --state or --image");
     wisp_findings_add(&report->input.selection.findings, &finding);
     report->lacks_view = true;
     return true;

@@ -45,6 +45,12 @@ static void toggle_pause(struct wisp_steering *steering, struct wisp_live *live)
     tell(steering, steering->is_paused ? "paused" : "resumed");
 }
 
+void wisp_steering_tell_catches(struct wisp_steering *steering, unsigned catches)
+{
+    for (; steering->catches < catches; steering->catches++)
+        tell(steering, "the flight recorder was triggered, and writes what it has");
+}
+
 void wisp_steer(struct wisp_steering *steering, struct wisp_live *live, int signal)
 {
     const struct wisp_shelf_plan *plan = &steering->options->long_run.plan;
@@ -55,6 +61,5 @@ void wisp_steer(struct wisp_steering *steering, struct wisp_live *live, int sign
         wisp_live_ask(live, WISP_REQUEST_CUT, plan->flight_time ? WISP_TRIGGER_MARKER " SIGUSR2" : "");
     else if (signal == SIGUSR2)
         wisp_live_ask(live, WISP_REQUEST_MARK, "SIGUSR2");
-    for (; steering->catches < wisp_live_catches(live); steering->catches++)
-        tell(steering, "the flight recorder was triggered, and writes what it has");
+    wisp_steering_tell_catches(steering, wisp_live_catches(live));
 }

@@ -18,5 +18,7 @@ struct wisp_steering {
 bool wisp_steering_open(struct wisp_steering *steering, const struct wisp_record_options *options,
                         struct wisp_supervisor *supervisor, struct wisp_error *error);
 void wisp_steering_start(struct wisp_steering *steering, uint64_t now);
+/* Of those of the flight recorder's catches so far that are news. */
+void wisp_steering_tell_catches(struct wisp_steering *steering, unsigned catches);
 /* `signal` is what wisp_supervisor_wait returned. */
 void wisp_steer(struct wisp_steering *steering, struct wisp_live *live, int signal);

@@ -1,5 +1,8 @@
 #include "pipeline/steward.h"
 
+/* The recorder tells of a wait that goes on up to this long after it has passed its threshold. */
+#define LATEST_NEWS (500 * WISP_NS_PER_MS)
+
 enum {
     MAX_WAITING_REQUESTS = 4096
 };
@@ -65,12 +68,19 @@ static void take_requests(struct wisp_steward *steward, struct wisp_recorder *re
     pthread_mutex_unlock(&steward->asking);
 }
 
+static void note_waits(struct wisp_steward *steward, const struct wisp_recorder *recorder)
+{
+    const struct wisp_tally *tally = wisp_recorder_tally(recorder);
+    if (tally->triggers != steward->triggers)
+        trigger(steward, tally->triggered_at);
+    steward->triggers = tally->triggers;
+}
+
 static struct wisp_cut plan_cut(const struct wisp_steward *steward, uint64_t time, bool is_catch)
 {
     uint64_t anchor = steward->triggered_at ? steward->triggered_at : time;
-    return (struct wisp_cut){.at.time = time,
-                             .keep_from = anchor - WISP_MIN(anchor, steward->shelf->plan.flight_time),
-                             .is_catch = is_catch};
+    uint64_t kept = steward->shelf->plan.flight_time + (steward->triggered_at || is_catch ? 0 : LATEST_NEWS);
+    return (struct wisp_cut){.at.time = time, .keep_from = anchor - WISP_MIN(anchor, kept), .is_catch = is_catch};
 }
 
 bool wisp_steward_attend(struct wisp_steward *steward, struct wisp_recorder *recorder, uint64_t settled,
@@ -80,10 +90,7 @@ bool wisp_steward_attend(struct wisp_steward *steward, struct wisp_recorder *rec
     if (!steward->shelf || steward->is_done)
         return false;
     const struct wisp_shelf_plan *plan = &steward->shelf->plan;
-    uint64_t triggers = wisp_recorder_tally(recorder)->triggers;
-    if (triggers != steward->triggers)
-        trigger(steward, settled);
-    steward->triggers = triggers;
+    note_waits(steward, recorder);
 
     bool is_catch = steward->triggered_at && settled >= steward->triggered_at + steward->after_trigger;
     steward->catches += is_catch;
@@ -106,9 +113,10 @@ void wisp_steward_conclude(struct wisp_steward *steward, struct wisp_recorder *r
     take_requests(steward, recorder, UINT64_MAX);
     if (!steward->shelf)
         return;
-    if (wisp_recorder_tally(recorder)->triggers != steward->triggers)
-        trigger(steward, duration);
+    note_waits(steward, recorder);
     steward->catches += steward->triggered_at && !steward->is_done;
-    /* The last seconds of an uneventful end must not push a catch out of its series. */
-    steward->shelf->last_cut = plan_cut(steward, duration, steward->triggered_at || steward->catches == 0);
+    /* The last seconds of an uneventful end must not push a catch out of its series, even one of an earlier run. */
+    bool is_first_file = steward->catches == 0 && !steward->shelf->had_files;
+    steward->shelf->last_cut = plan_cut(steward, duration, steward->triggered_at || is_first_file);
+    steward->shelf->has_last_cut = true;
 }

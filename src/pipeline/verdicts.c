@@ -29,7 +29,8 @@ static void explain_loss(const struct wisp_run_facts *facts, struct wisp_finding
                              WISP_MIN(facts->rival_priority + 1, HIGHEST_PRIORITY), size.text);
     } else if (source->was_held_up) {
         wisp_finding_init(finding, WISP_SAMPLES_LOST, "%s: unwinding or writing could not keep up", what);
-        wisp_finding_set_fix(finding, "record at a lower -F, to faster storage, or with --realtime PRIORITY");
+        wisp_finding_set_fix(finding,
+                             "record at a lower -F or a higher -c, to faster storage, or with --realtime PRIORITY");
     } else if (source->longest_delay >= STARVED_DELAY) {
         wisp_finding_init(finding, WISP_SAMPLES_LOST,
                           "%s: the recorder got no CPU for up to %s, as when a real-time thread starves it", what,
@@ -255,6 +256,8 @@ static void judge_waits(const struct wisp_run_facts *facts, struct wisp_findings
                               : ": /proc shows only two registers of a sleeper, and only while it sleeps");
         if (!facts->sampling->may_see_kernel)
             wisp_finding_set_fix(&finding, "run wisprof as root, which takes the stack at each switch");
+        else if (facts->sampling->stacks == WISP_STACKS_FP)
+            wisp_finding_set_fix(&finding, "%s", breaks[WISP_ENDING_WALK_ENDED].fix);
         else if (facts->source.overload || tally->lost)
             wisp_finding_set_fix(
                 &finding, "threads switched too often to copy each stack: record fewer of them, or with --stacks fp");

@@ -138,6 +138,9 @@ static uint32_t choose_event(struct wisp_selection *selection, const char *wante
 {
     const struct wisp_profile *profile = selection->profile;
     if (!wanted) {
+        for (uint32_t event = 0; selection->filters.prefers_wall && event < profile->events.count; event++)
+            if (selection->samples_of_event.items[event] > 0 && wisp_event_is_wall(&profile->events.items[event]))
+                return event;
         for (uint32_t event = 0; event < profile->events.count; event++)
             if (selection->samples_of_event.items[event] > 0)
                 return event;

@@ -12,6 +12,7 @@ struct wisp_filters {
     const char *device; /* a name, or its start and a * */
     const char *state;  /* one of wisp_state_names */
     const char *time;   /* for messages only: the range is applied when loading */
+    bool prefers_wall;  /* without `event` */
 };
 
 struct wisp_selection {

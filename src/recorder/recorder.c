@@ -125,7 +125,9 @@ static bool take_fork(struct wisp_recorder *recorder, const struct wisp_raw_even
 static void take_exit(struct wisp_recorder *recorder, const struct wisp_raw_event *event)
 {
     const struct wisp_wall_settings *wall = &recorder->settings.wall;
-    const struct wisp_thread *thread = wisp_processes_find(&recorder->processes, event->tid);
+    struct wisp_thread *thread = wisp_processes_find(&recorder->processes, event->tid);
+    if (thread)
+        wisp_waits_take_exit(recorder, thread);
     /* Where whole CPUs are followed, the exits of others come too, and the target's come twice. */
     recorder->tally.exited_threads += !wall->sees_whole_cpus || (thread && thread->wait && !thread->exited_at);
     wisp_processes_exit(&recorder->processes, event->tid, recorder->time);

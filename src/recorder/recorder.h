@@ -65,7 +65,7 @@ struct wisp_tally {
     uint64_t wait_samples, whole_wait_samples, time_in[WISP_STATE_COUNT];
     uint64_t blocked_without_stack; /* or with a cut one */
     bool has_hidden_sleepers;
-    uint64_t triggers;
+    uint64_t triggers, triggered_at; /* the latest time at which a wait passed its threshold */
     bool saw_trigger_thread;
     /* The image in which the most stacks broke off. */
     char worst_image[WISP_TALLY_PATH_SIZE];

@@ -31,7 +31,7 @@ void wisp_sleepers_want(struct wisp_recorder *recorder, struct wisp_thread *thre
 
 static bool has_its_stack(const struct wisp_thread_wait *wait)
 {
-    return wait->state == WISP_STATE_BLOCKED && wait->stack.frames.count > 0;
+    return wait->state == WISP_STATE_BLOCKED && wait->stack.frames.count > 0 && !wait->awaits_look;
 }
 
 static void report_hidden_sleeper(struct wisp_recorder *recorder, const struct wisp_thread *thread, int cause)
@@ -104,6 +104,19 @@ void wisp_sleepers_look(struct wisp_recorder *recorder)
     waits->next_looks = began + cost + REST_FACTOR * WISP_MIN(cost, DEAREST_ROUND);
 }
 
+/* The kernel's frames are the innermost, and have no image. */
+static void replace_user_frames(struct wisp_recorder *recorder, struct wisp_held_stack *stack,
+                                const struct wisp_held_stack *seen)
+{
+    struct wisp_frames frames = {.items = recorder->frames};
+    WISP_FOR_EACH (frame, &stack->frames)
+        if (!frame->image && frames.count + seen->frames.count < WISP_MAX_STACK_DEPTH)
+            frames.items[frames.count++] = *frame;
+    WISP_FOR_EACH (frame, &seen->frames)
+        frames.items[frames.count++] = *frame;
+    wisp_hold_stack(stack, &recorder->images, &frames, seen->ending);
+}
+
 static void settle_look(struct wisp_recorder *recorder, struct wisp_look *look)
 {
     const struct wisp_thread *thread = wisp_processes_find(&recorder->processes, look->tid);
@@ -116,9 +129,9 @@ static void settle_look(struct wisp_recorder *recorder, struct wisp_look *look)
         wisp_forget_stack(&wait->stack, &recorder->images);
     }
     if (wait && wait->state == WISP_STATE_BLOCKED && wait->since <= look->from && !has_its_stack(wait)) {
-        struct wisp_held_stack empty = wait->stack;
-        wait->stack = look->stack;
-        look->stack = empty;
+        if (wait->stack.frames.count == 0 || look->stack.ending == WISP_ENDING_WHOLE)
+            replace_user_frames(recorder, &wait->stack, &look->stack);
+        wait->awaits_look = false;
     }
     wisp_free_held_stack(&look->stack, &recorder->images);
 }

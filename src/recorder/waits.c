@@ -60,13 +60,16 @@ static void check_trigger(struct wisp_recorder *recorder, const struct wisp_thre
 {
     const struct wisp_wall_settings *wall = &recorder->settings.wall;
     struct wisp_thread_wait *wait = thread->wait;
-    if (!wall->trigger_wait || wait->has_triggered || time < wait->off_cpu_since + wall->trigger_wait ||
+    /* A wait counts only from the end of a pause. */
+    uint64_t from = WISP_MAX(wait->off_cpu_since, time > recorder->paused_from ? recorder->paused_until : 0);
+    if (!wall->trigger_wait || wait->has_triggered || time < from || time - from < wall->trigger_wait ||
         (wall->trigger_thread && !wisp_names_task(wall->trigger_thread, thread->tid, thread->name)))
         return;
     char text[WISP_MARKER_SIZE];
     snprintf(text, sizeof(text), WISP_TRIGGER_MARKER " %s has waited for %s", thread->name,
              wisp_format_duration(wall->trigger_wait).text);
-    wisp_recorder_marker(recorder, wait->off_cpu_since + wall->trigger_wait, text);
+    recorder->tally.triggered_at = from + wall->trigger_wait;
+    wisp_recorder_marker(recorder, recorder->tally.triggered_at, text);
     wait->has_triggered = true;
     recorder->tally.triggers++;
 }
@@ -137,14 +140,13 @@ static void leave_cpu(struct wisp_recorder *recorder, struct wisp_thread *thread
     wait->has_triggered = false;
     if (!wait->was_preempted)
         wait->samples_since_sleep = 0;
-    if (wait->has_stack_to_leave_with)
-        return;
-    if (wait->was_preempted) {
+    if (!wait->has_stack_to_leave_with && wait->was_preempted)
         hold_copy(recorder, &wait->stack, &wait->last_sampled);
-    } else {
+    else if (!wait->has_stack_to_leave_with)
         wisp_forget_stack(&wait->stack, &recorder->images);
+    wait->awaits_look = wait->stack.ending == WISP_ENDING_COPY_ENDED || wait->stack.ending == WISP_ENDING_NO_STACK;
+    if (wait->awaits_look && !wait->was_preempted)
         wisp_sleepers_want(recorder, thread);
-    }
 }
 
 void wisp_waits_take_state(struct wisp_recorder *recorder, struct wisp_thread *thread,
@@ -226,6 +228,12 @@ void wisp_waits_take_birth(struct wisp_recorder *recorder, struct wisp_thread *t
     begin(recorder, wait, WISP_STATE_RUNNABLE, recorder->time);
     wait->off_cpu_since = wait->since;
     wait->cpu = WISP_UNKNOWN_CPU_NUMBER;
+}
+
+void wisp_waits_take_exit(struct wisp_recorder *recorder, struct wisp_thread *thread)
+{
+    if (thread->wait && !thread->exited_at && is_waiting(thread->wait))
+        come_onto_cpu(recorder, thread, thread->wait->cpu);
 }
 
 void wisp_waits_take_resident(struct wisp_recorder *recorder, struct wisp_thread *thread)

@@ -23,6 +23,7 @@ struct wisp_thread_wait {
 
     struct wisp_held_stack stack;
     bool has_stack_to_leave_with; /* that one is for the wait that is about to begin */
+    bool awaits_look;             /* the copy was too short for that one, and a look may get further */
     struct wisp_held_stack last_sampled, last_brief;
     uint64_t sampled_at;
     /* The 1st, 2nd, 4th and so on of its samples since it slept. The last one may only show it winding down. */
@@ -71,6 +72,8 @@ void wisp_waits_take_sample(struct wisp_recorder *recorder, struct wisp_thread *
 bool wisp_waits_need_stack(struct wisp_recorder *recorder, struct wisp_thread *thread,
                            const struct wisp_raw_sample *sample);
 void wisp_waits_take_birth(struct wisp_recorder *recorder, struct wisp_thread *thread);
+/* It ends the last wait, if the source has not seen the thread wake. */
+void wisp_waits_take_exit(struct wisp_recorder *recorder, struct wisp_thread *thread);
 /* For a thread that was there at the start, which may never wake. */
 void wisp_waits_take_resident(struct wisp_recorder *recorder, struct wisp_thread *thread);
 void wisp_waits_take_loss(struct wisp_recorder *recorder);

@@ -26,6 +26,7 @@ bool wisp_shelf_open(struct wisp_shelf *shelf, const struct wisp_shelf_plan *pla
         (struct wisp_file_series){.path = path, .most_files = plan->most_files, .most_bytes = plan->most_bytes};
     if (!wisp_series_create(&shelf->series, &shelf->output, error))
         return false;
+    shelf->had_files = shelf->series.number > 1;
     if (plan->flight_time) { /* that was only a trial: a catch may be days away */
         wisp_output_discard(&shelf->output);
         shelf->series.number = 0;
@@ -102,6 +103,8 @@ static void report_short_memory(const struct wisp_shelf *shelf, struct wisp_writ
 
 static void end_piece_in_memory(struct wisp_shelf *shelf, struct wisp_writer *writer, const struct wisp_cut *cut)
 {
+    if (cut->is_catch)
+        drop_old_pieces(shelf, cut->keep_from);
     if (cut->is_catch && shelf->lacks_until > cut->keep_from)
         report_short_memory(shelf, writer, cut);
     wisp_writer_finish(writer);
@@ -143,7 +146,7 @@ void wisp_shelf_cut(struct wisp_shelf *shelf, struct wisp_writer *writer, const 
 void wisp_shelf_close(struct wisp_shelf *shelf, struct wisp_writer *writer)
 {
     end_piece(shelf, writer, &shelf->last_cut);
-    if (shelf->series.path)
+    if (shelf->series.path && shelf->has_last_cut)
         wisp_series_prune(&shelf->series, 0);
     WISP_FOR_EACH (piece, &shelf->pieces)
         wisp_buffer_free(&piece->bytes);

@@ -50,7 +50,9 @@ struct wisp_shelf {
     int failure;            /* an errno */
     atomic_uint full_piece; /* the last that has reached its size, counting from 1 */
     unsigned piece;
-    struct wisp_cut last_cut; /* set it before the close */
+    bool had_files;           /* the series, before this run */
+    struct wisp_cut last_cut; /* set it before the close, unless the run failed to start */
+    bool has_last_cut;
 };
 
 static inline bool wisp_plan_has_pieces(const struct wisp_shelf_plan *plan)

@@ -67,6 +67,17 @@ static bool is_due(const struct wisp_tracer *tracer, const struct wisp_traced_th
            (tracer->looks + thread->place) % IDLE_STRIDE == 0;
 }
 
+static void look_at(struct wisp_tracer *tracer, struct wisp_traced_thread *thread)
+{
+    bool runs = is_running(&tracer->tasks, thread);
+    if (tracer->sampling.wall && (runs || wisp_tasks_read_status(&tracer->tasks, thread)))
+        wisp_tracer_follow_waits(tracer, thread);
+    bool is_asked = runs && !thread->is_held && ask_to_stop(tracer, thread);
+    thread->asked_at = is_asked ? tracer->look_began : 0;
+    if (!is_asked)
+        thread->seen_at = tracer->look_began;
+}
+
 void wisp_tracer_look(struct wisp_tracer *tracer)
 {
     tracer->looks++;
@@ -74,16 +85,9 @@ void wisp_tracer_look(struct wisp_tracer *tracer)
     tracer->look_cpu = sched_getcpu();
     WISP_FOR_EACH (item, &tracer->tasks.threads) {
         struct wisp_traced_thread *thread = *item;
-        if (thread->is_held) {
+        if (thread->is_held || is_due(tracer, thread))
+            look_at(tracer, thread);
+        if (thread->is_held)
             wisp_tracer_check_held(tracer, thread);
-        } else if (is_due(tracer, thread)) {
-            bool runs = is_running(&tracer->tasks, thread);
-            if (tracer->sampling.wall && (runs || wisp_tasks_read_status(&tracer->tasks, thread)))
-                wisp_tracer_follow_waits(tracer, thread);
-            bool is_asked = runs && ask_to_stop(tracer, thread);
-            thread->asked_at = is_asked ? tracer->look_began : 0;
-            if (!is_asked)
-                thread->seen_at = tracer->look_began;
-        }
     }
 }

@@ -50,7 +50,7 @@ void wisp_tracer_follow_waits(struct wisp_tracer *tracer, struct wisp_traced_thr
     account.wait_time += thread->held_time; /* it would have run then, too */
     const struct wisp_schedule *now = &account;
     uint64_t time = tracer->look_began;
-    bool is_asleep = strchr("SDT", thread->status.state);
+    bool is_asleep = strchr("SDTt", thread->status.state);
     if (!seen->looked_at)
         *seen = (struct wisp_seen_waits){.asleep = *now, .wait_time = now->wait_time, .woke_at = time};
 
@@ -63,9 +63,11 @@ void wisp_tracer_follow_waits(struct wisp_tracer *tracer, struct wisp_traced_thr
 
     uint64_t awake_until = is_asleep ? estimate_sleeping(seen, now, time) : time;
     if (!seen->is_asleep && now->wait_time > seen->wait_time) {
+        /* The account has a wait only once it is over. What finds no room since the last news is told later. */
         send_state(tracer, thread, WISP_STATE_RUNNABLE, awake_until - (now->wait_time - seen->wait_time));
+        uint64_t told_from = seen->told_until;
         send_state(tracer, thread, WISP_STATE_RUNNING, awake_until);
-        seen->wait_time = now->wait_time;
+        seen->wait_time += seen->told_until - told_from;
     }
     if (!seen->is_asleep && is_asleep) {
         wisp_tracer_describe(tracer, thread);

@@ -93,6 +93,8 @@ static void print_verdict(FILE *out, const struct wisp_comparison *comparison)
         fprintf(out, "; not judged, since %s\n", comparison->why_not_time);
     else
         fputs("; not judged\n", out);
+    if (wisp_event_is_wall(comparison->event) && !comparison->is_inclusive && comparison->by == WISP_COMPARE_FUNCTIONS)
+        fputs("All waiting is in the rows [blocked] and [runnable]; --total shows under which functions\n", out);
 }
 
 static void print_side(const struct wisp_page *page, const struct wisp_comparison *comparison, unsigned side)

@@ -71,8 +71,12 @@ void wisp_print_description(const struct wisp_page *page, const struct wisp_sele
         fputc('\n', out);
     }
     uint64_t samples = selection->total.samples;
-    print_measure(out, selection);
-    fprintf(out, " in %s sample%s", wisp_format_count(samples).text, samples == 1 ? "" : "s");
+    bool measures_more = strcmp(profile->events.items[selection->event].name, "samples") != 0;
+    if (measures_more) {
+        print_measure(out, selection);
+        fputs(" in ", out);
+    }
+    fprintf(out, "%s sample%s", wisp_format_count(samples).text, samples == 1 ? "" : "s");
     if (selection->reached[WISP_REACH_FLAT] < samples)
         fprintf(out, "; %.1f%% whole stacks", wisp_percent(selection->reached[WISP_REACH_WHOLE], samples));
     if (selection->reached[WISP_REACH_JOINED])

@@ -100,13 +100,13 @@ bool wisp_print_waits(const struct wisp_page *page, const struct wisp_selection 
 {
     const struct wisp_profile *profile = selection->profile;
     wisp_print_description(page, selection);
+    size_t triggers = 0;
     WISP_FOR_EACH (marker, &profile->markers) {
-        if (!wisp_starts_with(marker->text, WISP_TRIGGER_MARKER))
+        if (!wisp_starts_with(marker->text, WISP_TRIGGER_MARKER) || triggers++ >= limit)
             continue;
         fprintf(page->out, "At %s: ", wisp_format_time(profile, clock, marker->time).text);
         wisp_text_print(page->out, marker->text);
         fputc('\n', page->out);
-        break;
     }
     for (size_t i = 0; i < WISP_MIN(waits->count, limit); i++)
         if (!print_wait(page, profile, &waits->items[i], clock, whole_stacks ? SIZE_MAX : INNERMOST_FRAMES))

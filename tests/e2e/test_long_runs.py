@@ -111,6 +111,27 @@ def test_each_long_wait_of_the_chosen_thread_gets_a_file(wisprof, stalls):
         assert "mix" in longest_waits(catch, "--thread", "audio")[0]["stack"]
 
 
+def test_runs_without_a_catch_or_a_command_delete_nothing(wisprof):
+    flight = ("record", "--no-wakers", "--trigger-wait", 0.4, "--after", 0, "--keep", 1, "--")
+    assert "was triggered" in wisprof.run(*flight, "sleep", 0.45).stderr
+    (catch,) = series(wisprof)
+    assert "no file was added" in wisprof.run("record", *CLOCK, "--flight", 1, "--keep", 1, "--", "true").stderr
+    wisprof.run("record", *CLOCK, "--rotate-time", 1, "--keep", 1, "--", "./typo", status=127)
+    assert [each.path for each in series(wisprof)] == [catch.path]
+
+
+def test_a_catch_has_all_the_time_before_a_trigger_that_was_noticed_late(wisprof):
+    flight = ("--no-wakers", "--flight", 0.2, "--trigger-wait", 0.9, "--after", 0)
+    recording = wisprof.record(*flight, "--", "sleep", 1.5)
+    assert 0.2e9 <= marker_times(recording)["[trigger] sleep has waited for 900 ms"] < 0.9e9
+
+
+def test_a_wait_counts_towards_a_trigger_only_after_a_pause(wisprof):
+    recording = wisprof.record("--no-wakers", "--delay", 0.5, "--trigger-wait", 0.2, "--after", 0, "--", "sleep", 1.5)
+    times = marker_times(recording)
+    assert times["[trigger] sleep has waited for 200 ms"] == times["[resumed]"] + 0.2e9
+
+
 def test_a_trigger_that_cannot_fire_is_explained(wisprof, stalls):
     recording = wisprof.record(
         "--no-wakers", "--trigger-thread", "adio", "--trigger-wait", 1, "--", stalls, "play", 0.1

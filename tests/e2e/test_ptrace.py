@@ -191,6 +191,26 @@ def start_busy(tracer, program):
     return recorder, pid
 
 
+def test_a_suspended_thread_is_blocked(tracer, program):
+    shell = f"echo $$; exec {program('stalls.c')} nap 60000 0 1"
+    recorder = tracer.start("record", "--wall", "--", "sh", "-c", shell)
+    pid = int(read_line(recorder.stdout))
+    wait_until(lambda: status(pid, "Name") == "stalls", "it has started")
+    os.kill(pid, signal.SIGSTOP)
+    wait_until_it_rests(pid)
+    time.sleep(0.5)
+    os.kill(pid, signal.SIGKILL)
+    recording = tracer.recording(result=tracer.finish(recorder, status=128 + signal.SIGKILL))
+    assert recording.summary["states"]["blocked"] > 0.4e9
+
+
+def test_the_states_of_threads_that_share_a_cpu_add_up_to_their_lives(filtered, program):
+    rivals = f"for i in 1 2 3; do {program('stalls.c')} nap 1500 0 1 & done; wait"
+    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    recording = filtered(*WITHOUT_PERF).record("--wall", "--", *pinned, "sh", "-c", rivals)
+    assert sum(recording.json("--process", "stalls")["states"].values()) > 0.97 * 3 * 1.5e9
+
+
 def test_stop_and_continue(tracer, program):
     _, pid = start_busy(tracer, program)
     for _ in range(2):

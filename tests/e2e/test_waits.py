@@ -62,6 +62,17 @@ def test_a_sample_stands_for_one_period_in_each_state(wisprof, stalls, rate):
         assert report["samples"] == pytest.approx(report["states"][state] / 1e9 * rate, rel=0.01, abs=3)
 
 
+@pytest.mark.parametrize("source", ["clock", "ptrace"])
+def test_a_wait_just_before_the_exit_is_whole(wisprof, source):
+    wait = longest_waits(wisprof.record(*WALL, "--source", source, "--", "sleep", 0.7))[0]
+    assert wait["ended"] and wait["length"] > 0.6e9
+
+
+def test_a_sleeper_below_untouched_pages_has_its_whole_stack(wisprof, stalls, kernel_visible):
+    stack = longest_waits(wisprof.record(*WALL, "--", stalls, "roomy", 0.8))[0]["stack"]
+    assert "main;nap_with_room;nap" in ";".join(stack) and "schedule" in stack and stack[0] == "_start"
+
+
 def test_time_in_a_hidden_kernel_is_not_taken_for_waiting(as_user):
     recording = as_user.record("--wall", "-d", 0.5, "--", "timeout", 0.5, "cp", "/dev/zero", "/dev/null", status=124)
     if "kernel-hidden" not in recording.findings:
@@ -153,6 +164,15 @@ def test_without_waits_the_report_says_how_to_get_them(wisprof, stalls):
     assert "record with --wall" in recording.report("--waits", status=1).stderr
     assert recording.json("--waits", status=1)["waits"] == []
     assert "--wall" in recording.report("--state", "blocked", status=1).stderr
+
+
+def test_waits_are_found_beside_another_event_and_a_filter_that_hides_them_is_named(locked, wisprof, stalls):
+    plain = wisprof.record("--", stalls, "nap", 50, 0, 1)
+    wisprof.run("merge", "-o", "both.wisp", plain.path, locked.path)
+    assert lock_wait(wisprof.recording("both.wisp"))["length"] == lock_wait(locked)["length"]
+    assert "drop any filter" in locked.report("--waits", "--state", "running", status=1).stderr
+    assert "comes after the end" in locked.report("--time", "0..0.1", "--from", "<i>end", status=1).stderr
+    assert "--total shows" in wisprof.run("diff", locked.path, locked.path).stdout
 
 
 @pytest.mark.root

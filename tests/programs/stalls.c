@@ -5,6 +5,7 @@
  *                                        the same with the waits for a CPU after each sleep
  *   stalls play SECONDS [lock|hog AT-SECONDS MS]...   the thread `audio` wakes every 5 ms, and is held up as told
  *   stalls chatter SECONDS               two threads pass a byte back and forth
+ *   stalls roomy SECONDS                 sleeps below a frame with pages that it never touches
  *   stalls deadlock                      two threads wait for each other
  */
 #include <pthread.h>
@@ -20,6 +21,7 @@
 
 enum {
     MOST_STALLS = 8,
+    ROOMY_FRAME_BYTES = 32 * 1024,
     HOG_PRIORITY = 10
 };
 
@@ -43,6 +45,14 @@ FRAME void nap(double seconds)
 {
     struct timespec time = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
     nanosleep(&time, NULL);
+    STAY();
+}
+
+FRAME void nap_with_room(double seconds)
+{
+    char room[ROOMY_FRAME_BYTES];
+    KEEP(room);
+    nap(seconds);
     STAY();
 }
 
@@ -221,6 +231,8 @@ int main(int count, char **arguments)
         run_player(arguments + 2);
     else if (strcmp(mode, "chatter") == 0 && count == 3)
         chatter(strtod(arguments[2], NULL));
+    else if (strcmp(mode, "roomy") == 0 && count == 3)
+        nap_with_room(strtod(arguments[2], NULL));
     else if (strcmp(mode, "deadlock") == 0)
         deadlock();
     else
