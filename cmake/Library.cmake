@@ -11,6 +11,7 @@ set(templates ${PROJECT_SOURCE_DIR}/cmake/library)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/wisprof)
 
 file(GLOB library_sources CONFIGURE_DEPENDS src/base/*.c src/pmu/*.c src/counters/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/thread_timer.c$") # it would need librt with an older glibc
 add_library(wisprof_objects OBJECT ${library_sources} ${WISPROF_EVENT_DATA})
 target_include_directories(wisprof_objects PRIVATE src include)
 target_compile_options(wisprof_objects PRIVATE -ffunction-sections -fdata-sections -fno-semantic-interposition)

@@ -21,7 +21,7 @@ static const struct wisp_option options[] = {
     {ASM, "asm", NULL, "the instructions, each under its source line"},
     {CONTEXT, "context", "LINES", "around each line with samples (default: 4)"},
     {ALL, "all", NULL, "leave nothing out between those lines"},
-    {OBJDUMP, "objdump", "PROGRAM", "disassemble with this (default: $OBJDUMP, or one on PATH)"},
+    {OBJDUMP, "objdump", "PROGRAM", "the disassembler (default: $OBJDUMP, or on PATH)"},
     {0},
 };
 

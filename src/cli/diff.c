@@ -34,7 +34,7 @@ static const struct wisp_option options[] = {
     {FAIL_OVER, "fail-over", "PERCENT", "exit with 3 for a regression larger than this"},
     {JUDGE, "judge", "WHAT", "time, for runs of the same work; share; or auto"},
     {JSON, "json", NULL, "one JSON object, with all rows"},
-    {HTML, "html", "FILE", "also write a web page with a differential flame graph"},
+    {HTML, "html", "FILE", "also write a page with a differential flame graph"},
     {NO_SOURCE, "no-source", NULL, "put no source text into that page"},
     {LIMIT, "limit", "ROWS", "show this many rows"},
     {ALL, "all", NULL, "show all rows, and whole names"},

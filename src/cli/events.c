@@ -19,7 +19,7 @@ enum {
 };
 
 static const struct wisp_option options[] = {
-    {CPUINFO, "cpuinfo", "FILE", "answer for the machine with this /proc/cpuinfo; - is standard input"},
+    {CPUINFO, "cpuinfo", "FILE", "another machine's /proc/cpuinfo; - is standard input"},
     {JSON, "json", NULL, "one JSON object"},
     {0},
 };
@@ -27,8 +27,9 @@ static const struct wisp_option options[] = {
 static const struct wisp_syntax syntax = {
     .command = "events",
     .usage = "[WORD] [OPTIONS]",
-    .description = "Lists the cores and the events that -e takes. WORD picks those with it in a name or description.\n"
-                   "A name may be in any case, or a number such as r57. Add :u for user code or :k for the kernel.",
+    .description = "Lists the cores and the events that -e takes. WORD picks those with it in a\n"
+                   "name or description. A name may be in any case, or a number such as r57. Add\n"
+                   ":u for user code or :k for the kernel.",
     .examples = "  wisprof events tlb\n"
                 "  adb shell cat /proc/cpuinfo | wisprof events --cpuinfo -\n",
     .tables = {options},

@@ -13,9 +13,9 @@ static const struct wisp_option options[] = {
 static const struct wisp_syntax syntax = {
     .command = "import",
     .usage = "INPUT -o FILE [OPTIONS]",
-    .description =
-        "Copies a recording, or converts perf.data or folded stacks, and stores all the names that are found.\n"
-        "The copy then reads the same anywhere, without the files that gave them.",
+    .description = "Copies a recording, or converts perf.data or folded stacks, and stores all the\n"
+                   "names that are found.\n"
+                   "The copy then reads the same anywhere, without the files that gave them.",
     .examples = "  wisprof import board.wisp --sysroot build/staging -o named.wisp\n",
     .tables = {options, wisp_symbol_options},
 };

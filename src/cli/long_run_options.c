@@ -101,7 +101,7 @@ static bool check(const struct wisp_long_run_options *options, const struct wisp
     if (wisp_plan_has_series(plan) && !wisp_plan_has_pieces(plan))
         return wisp_fail(error, "--keep and --keep-size need --rotate-time, --rotate-size or --flight");
     if (wisp_plan_has_series(plan) && (strcmp(output_path, "-") == 0 || wisp_starts_with(output_path, "/dev/fd/") ||
-                                       strcmp(output_path, "/dev/stdout") == 0))
+                                       wisp_ends_with(output_path, "/") || strcmp(output_path, "/dev/stdout") == 0))
         return wisp_fail(error,
                          "numbered files need a name to be made from; run wisprof where they are to be, with -o FILE");
     return true;

@@ -142,6 +142,7 @@ int wisp_record(struct wisp_record_options *options)
         wisp_marker_pipe_close(&run.steering.markers);
         return wisp_complain(&error, failure_status);
     }
+    wisp_output_confirm(&run.shelf.output);
     watch(&run);
     bool is_written = conclude(&run);
     let_command_finish(&run);

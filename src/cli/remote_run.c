@@ -7,6 +7,7 @@
 #include "cli/record_summary.h"
 #include "cli/remote_call.h"
 #include "cli/remote_names.h"
+#include "cli/result_file.h"
 #include "cli/top_engine.h"
 #include "pipeline/load.h"
 #include "recording/output.h"
@@ -15,8 +16,7 @@
 
 enum {
     /* A command may go on after Ctrl-C. Here the user has no other way to end it. */
-    INTERRUPTS_THAT_KILL = 3,
-    READ_AND_WRITE_FOR_ALL = 0666
+    INTERRUPTS_THAT_KILL = 3
 };
 
 struct run {
@@ -33,9 +33,10 @@ static bool open_output(struct run *run)
     if (!path)
         return true;
     if (run->call->kind == WISP_REMOTE_RECORD)
-        return wisp_output_open(&run->output, path, &run->error);
-    run->output.fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, READ_AND_WRITE_FOR_ALL);
-    return run->output.fd >= 0 || wisp_fail_errno(&run->error, "cannot write %s", path);
+        return wisp_output_begin(&run->output, path, &run->error);
+    WISP_SCOPED_STREAM *file = wisp_result_open(path, &run->error);
+    run->output.fd = file ? fcntl(fileno(file), F_DUPFD_CLOEXEC, 0) : -1;
+    return file && (run->output.fd >= 0 || wisp_fail_errno(&run->error, "cannot write %s", path));
 }
 
 static void hold_signals(struct run *run)
@@ -153,6 +154,7 @@ int wisp_run_remotely(const struct wisp_remote_call *call)
     } else {
         wisp_output_discard(&run.output);
     }
+    wisp_output_confirm(&run.output);
     wisp_remote_close(run.remote);
     return succeeded ? status : wisp_complain(&run.error, wisp_remote_failure_status(call->kind));
 }

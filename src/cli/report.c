@@ -36,7 +36,7 @@ enum {
 };
 
 static const struct wisp_option options[] = {
-    {BY, "by", "WHAT", "function (default), line, image, thread, process, cpu, device"},
+    {BY, "by", "WHAT", "function, line, image, thread, process, cpu, device"},
     {TREE, "tree", NULL, "the call tree, from the roots to the leaves"},
     {CALLERS, "callers", "FUNCTION", "who calls it; a part of its name is enough"},
     {WAITS, "waits", NULL, "the longest waits, and who ended them"},

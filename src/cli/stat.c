@@ -1,5 +1,6 @@
 /* `stat`: counts events on a target, once or several times. */
 #include "cli/remote_call.h"
+#include "cli/result_file.h"
 #include "cli/stat_options.h"
 
 int wisp_stat_command(char *const *arguments)
@@ -13,5 +14,8 @@ int wisp_stat_command(char *const *arguments)
     enum wisp_parse_result parsed = wisp_parse_stat_options(arguments, options);
     if (parsed != WISP_PARSED)
         return parsed == WISP_HELP_SHOWN ? EXIT_SUCCESS : WISP_EXIT_OWN_FAILURE;
+    struct wisp_error error;
+    if (options->output_path && !wisp_result_spares_recording(options->output_path, &error))
+        return wisp_complain(&error, WISP_EXIT_OWN_FAILURE);
     return wisp_stat_run(options);
 }

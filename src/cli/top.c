@@ -152,7 +152,7 @@ static bool begin(struct top *top, struct wisp_error *error)
     struct wisp_top_run *run = &top->run;
     const char *path = run->options.record.output_path;
     run->view.is_screen = !run->options.wants_plain && wisp_terminal_open(&top->terminal);
-    if (!top->engine->open(top->state, run, error) || (path && !wisp_output_open(&top->output, path, error)))
+    if (!top->engine->open(top->state, run, error) || (path && !wisp_output_begin(&top->output, path, error)))
         return false;
     set_up_view(run);
     wisp_supervisor_hold_signals(&run->supervisor);
@@ -193,8 +193,10 @@ static bool conclude(struct top *top, struct wisp_error *error)
 static bool run_to_end(struct top *top, struct wisp_error *error)
 {
     bool has_begun = begin(top, error);
-    if (has_begun)
+    if (has_begun) {
+        wisp_output_confirm(&top->output);
         watch(top);
+    }
     wisp_terminal_close(&top->terminal);
     if (has_begun)
         return conclude(top, error);

@@ -6,12 +6,16 @@
 #include "base/text.h"
 
 #define MAX_LINE_SIZE (16 * WISP_MIB)
-#define MAX_TOTAL (UINT64_C(1) << 62)
+#define MAX_NAME_SIZE WISP_MIB
 #define UTF8_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define BLANKS " \t\f\v\x1a"
 #define DIGITS "0123456789"
 #define CUT_MARK "[truncated]"
+
+enum {
+    MOST_TITLE_LINES = 3
+};
 
 struct importer {
     struct wisp_feed *feed;
@@ -23,7 +27,10 @@ struct importer {
     size_t line_number;
     struct wisp_interner names; /* a name's number is its offset in the one image */
     uint64_t total;
-    bool has_stacks;
+    size_t titles; /* lines before the first stack that were passed over */
+    size_t stacks, lone_names,
+        with_number;     /* lines: all, those of one frame, and those with a number before the count */
+    size_t likely_title; /* the number of a first stack that is one name with spaces */
 };
 
 static void choose_encoding(struct importer *importer)
@@ -111,6 +118,15 @@ static char *unquote(char *text)
     return trim(text);
 }
 
+static bool ends_with_number(const char *text)
+{
+    const char *end = text + strlen(text);
+    const char *start = end;
+    while (start > text && strchr(DIGITS, start[-1]))
+        start--;
+    return start < end && start > text && strchr(BLANKS, start[-1]);
+}
+
 /* Cuts the count off the line. Returns what is wrong, or NULL. */
 static const char *take_count(char *line, uint64_t *count)
 {
@@ -125,7 +141,9 @@ static const char *take_count(char *line, uint64_t *count)
     size_t digits = strspn(word, DIGITS);
     /* "1.000" could be one or a thousand. */
     const char *rest = word + digits;
-    if (digits == 0 || (*rest && strcmp(rest, ".0") != 0 && strcmp(rest, ".00") != 0 && strcmp(rest, ".000000") != 0))
+    bool is_in_groups = digits == strlen("000") && *word == '0' && ends_with_number(line);
+    if (digits == 0 || is_in_groups ||
+        (*rest && strcmp(rest, ".0") != 0 && strcmp(rest, ".00") != 0 && strcmp(rest, ".000000") != 0))
         return "its last word is no count; write a whole number, without a sign or separators";
     *count = strtoull(word, NULL, 10);
     return NULL;
@@ -159,6 +177,8 @@ static const char *write_stack(struct importer *importer, char *names, uint64_t 
             sample.stack = WISP_ENDING_NO_RULE;
         else if (++depth > WISP_MAX_STACK_DEPTH)
             return "it has more than 8,192 frames";
+        else if (strlen(name) > MAX_NAME_SIZE)
+            return "it has a name of more than 1 MiB";
         else
             sample.stack = wisp_writer_stack(writer, sample.stack, write_frame(importer, image, name));
     }
@@ -166,6 +186,15 @@ static const char *write_stack(struct importer *importer, char *names, uint64_t 
         sample.stack = wisp_writer_stack(writer, sample.stack, write_frame(importer, image, "[unknown]"));
     wisp_writer_sample(writer, &sample);
     return NULL;
+}
+
+static void note_shape(struct importer *importer, const char *names)
+{
+    bool is_lone = !strchr(names, ';');
+    if (importer->stacks++ == 0 && is_lone && strchr(names, ' '))
+        importer->likely_title = importer->line_number;
+    importer->lone_names += is_lone;
+    importer->with_number += ends_with_number(names);
 }
 
 /* Returns what is wrong, or NULL. */
@@ -186,19 +215,57 @@ static const char *import_line(struct importer *importer)
     bool is_bare = is_indented && line[strspn(line, DIGITS)] == '\0' && line[-1] != '"';
     uint64_t count = 0;
     line -= is_bare;
+    bool may_be_title = importer->stacks == 0 && importer->titles < MOST_TITLE_LINES && !strchr(line, ';');
     trouble = take_count(line, &count);
+    importer->titles += trouble && may_be_title;
     if (trouble)
-        return trouble;
-    importer->has_stacks = true;
-    if (count > MAX_TOTAL - importer->total)
+        return may_be_title ? NULL : trouble;
+    line = unquote(trim(line));
+    note_shape(importer, line);
+    if (count > WISP_MAX_TOTAL - importer->total)
         return "its count brings the total beyond 2^62";
     importer->total += count;
-    return count ? write_stack(importer, unquote(trim(line)), count) : NULL;
+    return count ? write_stack(importer, line, count) : NULL;
+}
+
+/* Each of these lines could be meant as it was read, so none is an error. */
+static void tell_doubts(const struct importer *importer)
+{
+    struct wisp_finding finding;
+    if (importer->with_number == importer->stacks && importer->stacks > 1) {
+        wisp_finding_init(&finding, WISP_DAMAGED_FILE, "each line ends with two numbers, as in a difference of stacks");
+        wisp_finding_set_consequence(&finding, "the second was taken for the count, and the first for part of a name");
+        wisp_finding_set_fix(&finding, "give the two files of stacks to wisprof diff");
+    } else if (importer->likely_title && importer->lone_names == 1 && importer->stacks > 1) {
+        wisp_finding_init(&finding, WISP_DAMAGED_FILE, "line %zu looks like a title that ends with a number",
+                          importer->likely_title);
+        wisp_finding_set_consequence(&finding, "it was counted as a stack");
+        wisp_finding_set_fix(&finding, "if it is a title, start it with # and a space");
+    } else if (importer->titles > 0) {
+        wisp_finding_init(&finding, WISP_SKIPPED_DATA, "the text before the first stack has no count");
+        wisp_finding_set_consequence(&finding, "it was taken for a title");
+        wisp_finding_set_fix(&finding, "none is needed; start a title with # and a space to be spared this notice");
+    } else {
+        return;
+    }
+    wisp_writer_finding(importer->writer, &finding);
+}
+
+static bool is_compressed(struct wisp_bytes start)
+{
+    static const char *const magics[] = {"\x1f\x8b", "\xfd\x37\x7a", "\x28\xb5\x2f"}; /* gzip, xz and zstd */
+    for (size_t i = 0; i < WISP_COUNT_OF(magics); i++)
+        if (start.size >= strlen(magics[i]) && memcmp(start.data, magics[i], strlen(magics[i])) == 0)
+            return true;
+    return false;
 }
 
 static bool import_lines(struct importer *importer, struct wisp_error *error)
 {
     const char *name = importer->feed->name;
+    if (is_compressed(wisp_feed_peek(importer->feed, sizeof(uint32_t))))
+        return wisp_fail(error, "%s is compressed; unpack it first, or into a pipe: zcat FILE | wisprof report -",
+                         name);
     const char *trouble = NULL;
     while (!trouble && unit_at(importer, 0) != EOF) {
         importer->line_number++;
@@ -206,14 +273,17 @@ static bool import_lines(struct importer *importer, struct wisp_error *error)
     }
     if (importer->line.failed)
         return wisp_fail_memory(error);
-    if (!importer->has_stacks && !trouble)
+    if (importer->stacks == 0 && !trouble)
         return wisp_fail(error, "%s is not a wisprof recording, and has no folded stacks either", name);
-    if (!importer->has_stacks)
+    if (importer->stacks == 0)
         return wisp_fail(error,
                          "%s is not a wisprof recording, a perf.data or folded stacks (line %zu: %s); make one with: "
                          "wisprof record -- COMMAND",
                          name, importer->line_number, trouble);
-    return !trouble || wisp_fail(error, "line %zu of %s is no folded stack: %s", importer->line_number, name, trouble);
+    if (trouble)
+        return wisp_fail(error, "line %zu of %s is no folded stack: %s", importer->line_number, name, trouble);
+    tell_doubts(importer);
+    return true;
 }
 
 bool wisp_import_folded(struct wisp_feed *feed, struct wisp_writer *writer, struct wisp_error *error)

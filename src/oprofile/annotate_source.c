@@ -1,4 +1,5 @@
 /* Source files, each line behind its samples. */
+#include "base/text_file.h"
 #include "oprofile/annotate.h"
 #include "oprofile/archive_files.h"
 #include "profile/source_file.h"
@@ -157,9 +158,10 @@ static bool write_copy(struct lister *lister, const struct file *file, const str
 {
     const char *path = wisp_op_prepare_path(lister->query, lister->annotation->output_folder, file->path,
                                             source->path ? source->path : file->path);
-    FILE *out = path ? fopen(path, "we") : NULL;
+    struct wisp_error error;
+    FILE *out = path ? wisp_create_text_file(path, &error) : NULL;
     if (!out)
-        return path && wisp_op_say("opannotate error: cannot write %s: %s", path, strerror(errno));
+        return path && wisp_op_say("opannotate error: %s", error.finding.message);
     print_lines(out, lister, file, source);
     print_file_totals(out, lister, file);
     wisp_op_print_banner(out, lister->annotation);

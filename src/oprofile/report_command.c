@@ -1,4 +1,5 @@
 /* opreport */
+#include "base/text_file.h"
 #include "oprofile/report_commands.h"
 #include "oprofile/report_text.h"
 #include "profile/lines.h"
@@ -153,9 +154,10 @@ static bool print(struct report *report)
 {
     const struct wisp_op_table *table = report->wants_symbols ? tabulate(report) : NULL;
     struct wisp_op_layout *layout = &report->layout;
-    layout->out = report->output_path ? fopen(report->output_path, "we") : stdout;
+    struct wisp_error error;
+    layout->out = report->output_path ? wisp_create_text_file(report->output_path, &error) : stdout;
     if (!layout->out)
-        return wisp_op_say("opreport error: cannot write %s: %s", report->output_path, strerror(errno));
+        return wisp_op_say("opreport error: %s", error.finding.message);
     if (!report->wants_xml && !layout->hides_header)
         wisp_op_print_header(layout->out, "", &report->data[0]);
     if (!table)

@@ -26,7 +26,7 @@ bool wisp_destination_spares(const char *path, const struct stat *input, struct 
 
 bool wisp_destination_create(struct wisp_destination *destination, struct wisp_error *error)
 {
-    if (wisp_output_open(&destination->output, destination->path, error))
+    if (wisp_output_begin(&destination->output, destination->path, error))
         return true;
     wisp_finding_set_consequence(&error->finding, "%s", destination->consequence);
     return false;
@@ -54,8 +54,10 @@ bool wisp_destination_close(struct wisp_destination *destination, int failure, s
 {
     if (close(wisp_take_fd(&destination->output.fd)) != 0 && !failure)
         failure = errno;
-    if (!failure)
+    if (!failure) {
+        wisp_output_confirm(&destination->output);
         return true;
+    }
     wisp_finding_init(&error->finding, WISP_WRITE_FAILED, "cannot write %s: %s", destination->path, strerror(failure));
     wisp_finding_set_consequence(&error->finding, "%s", destination->consequence);
     wisp_finding_set_fix(&error->finding, "make room, or name another place with -o");

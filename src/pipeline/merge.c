@@ -198,6 +198,8 @@ static bool add_input(struct merger *merger, const struct wisp_merge_input *inpu
     wisp_map_free(&merger->labels_of_segment);
     if (!is_copied)
         return !merger->has_begun && refuse_input(merger, error);
+    if (merge->tally.samples > WISP_MAX_TOTAL)
+        return wisp_fail(error, "%s brings the total of samples beyond 2^62", input->path);
     return !merger->out_of_memory || has_write_failed(merger) || wisp_fail_memory(error);
 }
 

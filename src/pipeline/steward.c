@@ -39,6 +39,8 @@ static void trigger(struct wisp_steward *steward, uint64_t time)
 {
     if (!steward->triggered_at)
         steward->triggered_at = WISP_MAX(time, 1);
+    else if (!steward->next_trigger && time > steward->triggered_at + steward->after_trigger / 2)
+        steward->next_trigger = time;
 }
 
 /* What is left of it is to store its text, once its time has come. That puts it in the right piece. */
@@ -80,7 +82,10 @@ static struct wisp_cut plan_cut(const struct wisp_steward *steward, uint64_t tim
 {
     uint64_t anchor = steward->triggered_at ? steward->triggered_at : time;
     uint64_t kept = steward->shelf->plan.flight_time + (steward->triggered_at || is_catch ? 0 : LATEST_NEWS);
-    return (struct wisp_cut){.at.time = time, .keep_from = anchor - WISP_MIN(anchor, kept), .is_catch = is_catch};
+    return (struct wisp_cut){.at.time = time,
+                             .keep_from = anchor - WISP_MIN(anchor, kept),
+                             .triggered_at = steward->triggered_at,
+                             .is_catch = is_catch};
 }
 
 bool wisp_steward_attend(struct wisp_steward *steward, struct wisp_recorder *recorder, uint64_t settled,
@@ -92,7 +97,8 @@ bool wisp_steward_attend(struct wisp_steward *steward, struct wisp_recorder *rec
     const struct wisp_shelf_plan *plan = &steward->shelf->plan;
     note_waits(steward, recorder);
 
-    bool is_catch = steward->triggered_at && settled >= steward->triggered_at + steward->after_trigger;
+    bool is_catch = steward->triggered_at && settled > steward->piece_start &&
+                    (settled >= steward->triggered_at + steward->after_trigger || steward->shelf->is_crowded);
     steward->catches += is_catch;
     steward->is_done = is_catch && !wisp_plan_has_series(plan);
     uint64_t longest = plan->flight_time ? plan->flight_time / WISP_FLIGHT_PIECES : plan->rotation_time;
@@ -101,7 +107,10 @@ bool wisp_steward_attend(struct wisp_steward *steward, struct wisp_recorder *rec
     if (steward->is_done || !is_due || settled <= steward->piece_start)
         return false;
     *cut = plan_cut(steward, settled, is_catch);
-    steward->triggered_at = is_catch ? 0 : steward->triggered_at;
+    if (is_catch) {
+        steward->triggered_at = steward->next_trigger;
+        steward->next_trigger = 0;
+    }
     steward->is_cut_wanted = false;
     steward->piece_start = settled;
     steward->piece++;

@@ -33,6 +33,7 @@ struct wisp_steward {
     bool is_cut_wanted;
     uint64_t triggers;     /* of the recorder's, that were seen */
     uint64_t triggered_at; /* 0 if no catch is under way */
+    uint64_t next_trigger; /* one that came too late to share that catch; else 0 */
 };
 
 /* Takes a zeroed struct. */

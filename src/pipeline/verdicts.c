@@ -255,7 +255,7 @@ static void judge_waits(const struct wisp_run_facts *facts, struct wisp_findings
                               ? ""
                               : ": /proc shows only two registers of a sleeper, and only while it sleeps");
         if (!facts->sampling->may_see_kernel)
-            wisp_finding_set_fix(&finding, "run wisprof as root, which takes the stack at each switch");
+            wisp_finding_set_fix(&finding, "to take the stack at each switch, run wisprof as root on perf_event");
         else if (facts->sampling->stacks == WISP_STACKS_FP)
             wisp_finding_set_fix(&finding, "%s", breaks[WISP_ENDING_WALK_ENDED].fix);
         else if (facts->source.overload || tally->lost)

@@ -31,7 +31,7 @@ struct parser {
     struct wisp_cores *cores;
     struct identity identity;
     struct wisp_cpu_set waiting; /* CPUs that no lines have identified yet */
-    bool has_processor_lines, is_beyond_limits;
+    bool has_processor_lines, lacks_line_ends, is_beyond_limits;
 };
 
 static char *trim(char *text)
@@ -145,6 +145,7 @@ static void read_field(struct parser *parser, const char *key, const char *value
     bool is_number = isdigit((unsigned char)*value);
     if (is_number && is_key(key, "processor")) {
         parser->has_processor_lines = true;
+        parser->lacks_line_ends |= strchr(value, ':') != NULL;
         start_cpu(parser, value);
     } else if (is_number && is_key(key, "hart") && !parser->has_processor_lines) {
         start_cpu(parser, value); /* early RISC-V kernels */
@@ -163,8 +164,19 @@ static void read_field(struct parser *parser, const char *key, const char *value
     }
 }
 
+/* What a console or a log puts before a line ends with one of these, and a space. */
+static char *skip_prefix(char *line)
+{
+    const char *last_colon = strrchr(line, ':');
+    for (char *next = line; last_colon && next < last_colon; next++)
+        if (strchr("]#$", *next) && next[1] == ' ')
+            line = next + 1;
+    return line;
+}
+
 static void read_line(struct parser *parser, char *line)
 {
+    line = skip_prefix(line);
     char *key = strsep(&line, ":");
     if (line)
         read_field(parser, trim(key), trim(line));
@@ -210,6 +222,8 @@ bool wisp_cpuinfo_read(const char *path, struct wisp_cores *cores, struct wisp_e
         wisp_cpu_set_add(&parser.waiting, 0);
     if (wisp_cpu_set_count(&parser.waiting) > 0)
         settle(&parser);
+    if (parser.lacks_line_ends)
+        return wisp_fail(error, "%s has lost its line ends; copy /proc/cpuinfo again, as a file", path);
     if (parser.is_beyond_limits)
         return wisp_fail(error, "%s goes beyond the limits of %d CPUs and %d kinds of core", path, WISP_MAX_CPUS,
                          WISP_MAX_CORE_KINDS);

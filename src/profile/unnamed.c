@@ -78,8 +78,10 @@ static void explain_generated(double self, struct wisp_finding *finding)
     wisp_finding_init(finding, WISP_NO_SYMBOLS, "%.0f%% of the samples are in generated code, which has no symbols",
                       self);
     wisp_finding_set_consequence(finding, "it is all shown as [anon]");
-    wisp_finding_set_fix(finding, "have the runtime write /tmp/perf-PID.map, as node --perf-basic-prof does; or see "
-                                  "where it is called from: wisprof report --callers '[anon]'");
+    wisp_finding_set_fix(
+        finding,
+        "have the runtime write whole lines to /tmp/perf-PID.map, a plain file of its own "
+        "user, as node --perf-basic-prof does; or see where it is called from: wisprof report --callers '[anon]'");
 }
 
 static void explain_file(const struct wisp_profile_image *image, double self, double total,

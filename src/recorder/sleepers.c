@@ -55,9 +55,11 @@ static bool look_at(struct wisp_recorder *recorder, struct wisp_thread *thread)
     struct wisp_task_status status;
     bool is_shown = wisp_read_sleep(thread->process->pid, thread->tid, &sleep);
     int cause = errno;
-    if (!is_shown && !wisp_read_task_status(thread->process->pid, thread->tid, &status))
+    bool may_be_dead = !is_shown || (sleep.is_asleep && !sleep.pc);
+    if (may_be_dead &&
+        (!wisp_read_task_status(thread->process->pid, thread->tid, &status) || strchr("ZX", status.state)))
         return false;
-    if (!is_shown && !recorder->tally.has_hidden_sleepers && !strchr("ZX", status.state))
+    if (!is_shown && !recorder->tally.has_hidden_sleepers)
         report_hidden_sleeper(recorder, thread, cause);
     if (is_shown ? !sleep.is_asleep : !strchr("SDT", status.state))
         return is_shown;
@@ -65,8 +67,8 @@ static bool look_at(struct wisp_recorder *recorder, struct wisp_thread *thread)
     look.to -= recorder->settings.start_time;
     if (!WISP_PUSH(&recorder->waits.looks, look))
         wisp_free_held_stack(&look.stack, &recorder->images);
-    /* One look is all that a kernel thread or a hidden stack has to give. */
-    return look.stack.frames.count > 0;
+    /* One look is all that a kernel thread or a hidden stack has to give. Other code may be news still. */
+    return look.stack.frames.count > 0 || (!may_be_dead && recorder->time < thread->wait->wanted_until);
 }
 
 /* False if it is to go off the list. */

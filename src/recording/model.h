@@ -10,6 +10,7 @@
 #include "base/stack.h"
 
 #define WISP_UNKNOWN_CPU_NUMBER UINT32_MAX
+#define WISP_MAX_TOTAL (UINT64_C(1) << 62) /* of counts that come from outside */
 
 /* Keys of the properties that describe a run. Their values are text. */
 #define WISP_PROPERTY_VERSION "wisprof"

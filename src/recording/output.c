@@ -7,6 +7,8 @@
 
 #include "base/system.h"
 
+#define OLDER_SUFFIX WISP_OLD_SUFFIX ".tmp"
+
 static bool fail_to_create(struct wisp_error *error, const char *path)
 {
     wisp_finding_init(&error->finding, WISP_WRITE_FAILED, "cannot create %s: %s", path, strerror(errno));
@@ -68,13 +70,24 @@ static bool open_existing(struct wisp_output *output, const struct stat *seen, s
     return wisp_fail(error, "%s was replaced while it was being opened", output->path);
 }
 
-static bool old_path_of(const char *path, char old_path[PATH_MAX])
+static bool add_suffix(const char *path, const char *suffix, char longer[PATH_MAX])
 {
     errno = ENAMETOOLONG;
-    return snprintf(old_path, PATH_MAX, "%s" WISP_OLD_SUFFIX, path) < PATH_MAX;
+    return snprintf(longer, PATH_MAX, "%s%s", path, suffix) < PATH_MAX;
 }
 
-bool wisp_output_open(struct wisp_output *output, const char *path, struct wisp_error *error)
+static bool rename_by_suffix(const char *path, const char *from_suffix, const char *to_suffix)
+{
+    char from[PATH_MAX];
+    char to[PATH_MAX];
+    struct stat seen;
+    if (!add_suffix(path, from_suffix, from) || !add_suffix(path, to_suffix, to) || lstat(from, &seen) != 0)
+        return false;
+    errno = EISDIR;
+    return !S_ISDIR(seen.st_mode) && rename(from, to) == 0;
+}
+
+bool wisp_output_begin(struct wisp_output *output, const char *path, struct wisp_error *error)
 {
     *output = (struct wisp_output){.fd = wisp_reopen_own_pipe(path), .path = path};
     if (output->fd >= 0)
@@ -85,29 +98,46 @@ bool wisp_output_open(struct wisp_output *output, const char *path, struct wisp_
     }
 
     struct stat seen;
-    if (lstat(path, &seen) == 0) {
-        if (!S_ISREG(seen.st_mode))
-            return open_existing(output, &seen, error);
-        char old_path[PATH_MAX];
-        if (!old_path_of(path, old_path) || rename(path, old_path) != 0)
-            return fail_to_create(error, path);
-        output->kept_old = true;
+    bool is_there = lstat(path, &seen) == 0;
+    if (is_there && !S_ISREG(seen.st_mode))
+        return open_existing(output, &seen, error);
+    output->kept_older = is_there && rename_by_suffix(path, WISP_OLD_SUFFIX, OLDER_SUFFIX);
+    output->kept_old = is_there && rename_by_suffix(path, "", WISP_OLD_SUFFIX);
+    if (output->kept_old == is_there)
+        output->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (output->fd < 0) {
+        fail_to_create(error, path);
+        wisp_output_discard(output);
+        return false;
     }
-    output->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (output->fd < 0)
-        return fail_to_create(error, path);
     output->created = true;
     wisp_give_to_sudo_user(output->fd);
     return true;
 }
 
+void wisp_output_confirm(struct wisp_output *output)
+{
+    char older[PATH_MAX];
+    if (output->kept_older && add_suffix(output->path, OLDER_SUFFIX, older))
+        unlink(older);
+    output->kept_older = false;
+}
+
+bool wisp_output_open(struct wisp_output *output, const char *path, struct wisp_error *error)
+{
+    bool is_open = wisp_output_begin(output, path, error);
+    wisp_output_confirm(output);
+    return is_open;
+}
+
 void wisp_output_discard(struct wisp_output *output)
 {
-    char old_path[PATH_MAX];
     wisp_drop_fd(&output->fd);
     if (output->created)
         unlink(output->path);
-    if (output->kept_old && old_path_of(output->path, old_path))
-        rename(old_path, output->path);
-    output->created = output->kept_old = false;
+    if (output->kept_old)
+        rename_by_suffix(output->path, WISP_OLD_SUFFIX, "");
+    if (output->kept_older)
+        rename_by_suffix(output->path, OLDER_SUFFIX, WISP_OLD_SUFFIX);
+    output->created = output->kept_old = output->kept_older = false;
 }

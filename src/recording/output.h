@@ -14,12 +14,15 @@
 struct wisp_output {
     int fd;
     const char *path;
-    bool created, kept_old;
+    bool created, kept_old, kept_older;
 };
 
 /* A path of "-" means standard output, of which it takes a duplicate. The path must outlive the output. */
 bool wisp_output_open(struct wisp_output *output, const char *path, struct wisp_error *error);
-/* For a run that never started: closes and removes a file that was created, and puts back the one before. */
+/* The same in two steps, between which an earlier PATH.old is only set aside. */
+bool wisp_output_begin(struct wisp_output *output, const char *path, struct wisp_error *error);
+void wisp_output_confirm(struct wisp_output *output);
+/* For a run that never started: closes and removes a file that was created, and puts back those before. */
 void wisp_output_discard(struct wisp_output *output);
 /* Under sudo, makes a file or folder that root has just created belong to the user who ran it. */
 void wisp_give_to_sudo_user(int fd);

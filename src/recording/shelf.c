@@ -20,14 +20,14 @@ bool wisp_shelf_open(struct wisp_shelf *shelf, const struct wisp_shelf_plan *pla
 {
     shelf->plan = *plan;
     shelf->piece = 1;
-    if (!wisp_plan_has_series(plan))
-        return wisp_output_open(&shelf->output, path, error);
-    shelf->series =
-        (struct wisp_file_series){.path = path, .most_files = plan->most_files, .most_bytes = plan->most_bytes};
-    if (!wisp_series_create(&shelf->series, &shelf->output, error))
+    if (wisp_plan_has_series(plan))
+        shelf->series =
+            (struct wisp_file_series){.path = path, .most_files = plan->most_files, .most_bytes = plan->most_bytes};
+    if (shelf->series.path ? !wisp_series_create(&shelf->series, &shelf->output, error)
+                           : !wisp_output_begin(&shelf->output, path, error))
         return false;
     shelf->had_files = shelf->series.number > 1;
-    if (plan->flight_time) { /* that was only a trial: a catch may be days away */
+    if (plan->flight_time && shelf->output.created) { /* that was only a trial: a catch may be days away */
         wisp_output_discard(&shelf->output);
         shelf->series.number = 0;
     }
@@ -48,7 +48,8 @@ void wisp_shelf_measure(struct wisp_shelf *shelf, const struct wisp_writer *writ
 static void create_file(struct wisp_shelf *shelf)
 {
     struct wisp_error error;
-    note_failure(shelf, wisp_series_create(&shelf->series, &shelf->output, &error));
+    note_failure(shelf, shelf->series.path ? wisp_series_create(&shelf->series, &shelf->output, &error)
+                                           : wisp_output_open(&shelf->output, shelf->output.path, &error));
 }
 
 static void close_file(struct wisp_shelf *shelf, uint64_t bytes)
@@ -96,7 +97,10 @@ static void report_short_memory(const struct wisp_shelf *shelf, struct wisp_writ
     wisp_finding_init(&finding, WISP_TOO_SHORT, "the flight recorder's %s held only the last %s",
                       wisp_format_size(shelf->plan.flight_bytes).text,
                       wisp_format_duration(cut->at.time - WISP_MIN(shelf->lacks_until, cut->at.time)).text);
-    wisp_finding_set_consequence(&finding, "the recording starts later than was asked for");
+    bool lacks_trigger = cut->triggered_at && cut->triggered_at < shelf->lacks_until;
+    wisp_finding_set_consequence(&finding, lacks_trigger
+                                               ? "what triggered it is not in the recording"
+                                               : "the recording starts later or ends sooner than was asked for");
     wisp_finding_set_fix(&finding, "raise --flight-size, or lower -F");
     wisp_writer_finding(writer, &finding);
 }
@@ -105,10 +109,13 @@ static void end_piece_in_memory(struct wisp_shelf *shelf, struct wisp_writer *wr
 {
     if (cut->is_catch)
         drop_old_pieces(shelf, cut->keep_from);
-    if (cut->is_catch && shelf->lacks_until > cut->keep_from)
+    if (cut->is_catch && (shelf->lacks_until > cut->keep_from || shelf->is_crowded))
         report_short_memory(shelf, writer, cut);
     wisp_writer_finish(writer);
     struct wisp_piece piece = {wisp_writer_take_file(writer), cut->at.time};
+    shelf->bytes_since_trigger =
+        cut->triggered_at && !cut->is_catch ? shelf->bytes_since_trigger + piece.bytes.size : 0;
+    shelf->is_crowded = shelf->bytes_since_trigger >= shelf->plan.flight_bytes / 3;
     errno = ENOMEM;
     if (wisp_writer_failure(writer) || !WISP_PUSH(&shelf->pieces, piece)) {
         wisp_buffer_free(&piece.bytes);

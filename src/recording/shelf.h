@@ -31,7 +31,8 @@ struct wisp_shelf_plan {
 /* The end of one piece and the start of the next. */
 struct wisp_cut {
     struct wisp_progress at;
-    uint64_t keep_from; /* pieces in memory that ended earlier can go */
+    uint64_t keep_from;    /* pieces in memory that ended earlier can go */
+    uint64_t triggered_at; /* 0 if no catch is under way */
     bool is_catch;
 };
 
@@ -46,6 +47,8 @@ struct wisp_shelf {
     struct wisp_output output;
     WISP_VECTOR(struct wisp_piece) pieces;
     uint64_t lacks_until; /* what came before was dropped for want of memory */
+    size_t bytes_since_trigger;
+    atomic_bool is_crowded; /* the catch must be made now, or what follows its trigger will push that out */
     uint64_t files, bytes;
     int failure;            /* an errno */
     atomic_uint full_piece; /* the last that has reached its size, counting from 1 */
@@ -65,7 +68,8 @@ static inline bool wisp_plan_has_series(const struct wisp_shelf_plan *plan)
     return plan->rotation_time || plan->rotation_bytes || plan->most_files || plan->most_bytes;
 }
 
-/* Creates the first file. With a plan of zeros that is all there is to it. The path must outlive the shelf. */
+/* Begins the first file, for the caller to confirm. With a plan of zeros that is all. The path must outlive the shelf.
+ */
 bool wisp_shelf_open(struct wisp_shelf *shelf, const struct wisp_shelf_plan *plan, const char *path,
                      struct wisp_error *error);
 /* What the writer is to be made with. */

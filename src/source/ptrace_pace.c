@@ -4,12 +4,9 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/thread_timer.h"
 #include "source/source.h"
 #include "target/command.h"
-
-#ifndef sigev_notify_thread_id /* glibc has no name for it */
-#define sigev_notify_thread_id _sigev_un._tid
-#endif
 
 #define ALARM_SIGNAL SIGVTALRM
 /* An alarm that rings just before the wait begins is missed, so it rings again. */
@@ -39,9 +36,7 @@ bool wisp_pace_start(struct wisp_ptrace_pace *pace, uint64_t period)
                                       .tid = (pid_t)syscall(SYS_gettid)};
     wisp_ask_to_run_promptly(HIGHEST_PRIORITY); /* else it sees programs only where they give up the CPU */
     sigaction(ALARM_SIGNAL, &(struct sigaction){.sa_handler = hear_alarm}, NULL);
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = ALARM_SIGNAL};
-    event.sigev_notify_thread_id = pace->tid;
-    return timer_create(CLOCK_MONOTONIC, &event, &pace->timer) == 0;
+    return wisp_make_thread_timer(CLOCK_MONOTONIC, ALARM_SIGNAL, &pace->timer);
 }
 
 void wisp_pace_finish(struct wisp_ptrace_pace *pace)

@@ -91,10 +91,10 @@ static void take_exec(struct wisp_tracer *tracer, struct wisp_traced_thread *thr
     bool had_others = process->thread_count > 1;
     for (size_t i = tasks->threads.count; i > 0 && process->thread_count > 1; i--)
         if (tasks->threads.items[i - 1]->process == process && tasks->threads.items[i - 1] != thread)
-            wisp_tasks_remove(tasks, tasks->threads.items[i - 1]);
+            take_exit(tracer, tasks->threads.items[i - 1]);
     if (had_others || process->awaits_exec) {
         wisp_tasks_begin_account(tasks, thread);
-        thread->asked_at = 0;
+        thread->asked_at = thread->waits.looked_at = 0;
     }
     *process = (struct wisp_traced_process){.pid = process->pid, .thread_count = 1, .mappings_may_differ = true};
     thread->restarts = (struct wisp_restarts){0};

@@ -8,7 +8,7 @@ static void send_state(struct wisp_tracer *tracer, struct wisp_traced_thread *th
                        uint64_t time)
 {
     struct wisp_raw_event event = {.kind = WISP_RAW_STATE, .pid = thread->process->pid, .tid = thread->tid};
-    event.time = thread->waits.told_until = WISP_MAX(time, thread->waits.told_until);
+    event.time = thread->waits.told_until = WISP_MAX(WISP_MIN(time, tracer->look_began), thread->waits.told_until);
     event.cpu = thread->status.cpu;
     event.state = state;
     wisp_raw_send(&tracer->client.sink, &event);
@@ -43,6 +43,16 @@ static uint64_t estimate_sleeping(const struct wisp_seen_waits *seen, const stru
     return WISP_MIN(estimate, time);
 }
 
+static void start_afresh(struct wisp_tracer *tracer, struct wisp_traced_thread *thread, const struct wisp_schedule *now)
+{
+    if (thread->waits.is_asleep)
+        send_state(tracer, thread, WISP_STATE_RUNNING, tracer->look_began);
+    thread->waits = (struct wisp_seen_waits){.told_until = thread->waits.told_until,
+                                             .asleep = *now,
+                                             .wait_time = now->wait_time,
+                                             .woke_at = tracer->look_began};
+}
+
 void wisp_tracer_follow_waits(struct wisp_tracer *tracer, struct wisp_traced_thread *thread)
 {
     struct wisp_seen_waits *seen = &thread->waits;
@@ -51,8 +61,9 @@ void wisp_tracer_follow_waits(struct wisp_tracer *tracer, struct wisp_traced_thr
     const struct wisp_schedule *now = &account;
     uint64_t time = tracer->look_began;
     bool is_asleep = strchr("SDTt", thread->status.state);
-    if (!seen->looked_at)
-        *seen = (struct wisp_seen_waits){.asleep = *now, .wait_time = now->wait_time, .woke_at = time};
+    /* A thread that calls exec takes over the main one's number, and brings its own account. */
+    if (!seen->looked_at || now->cpu_time < seen->asleep.cpu_time || now->wait_time < seen->wait_time)
+        start_afresh(tracer, thread, now);
 
     bool has_run = now->turns != seen->asleep.turns || now->cpu_time != seen->asleep.cpu_time;
     if (seen->is_asleep && (has_run || (!is_asleep && !tracer->tasks.has_schedstat)))
@@ -69,8 +80,10 @@ void wisp_tracer_follow_waits(struct wisp_tracer *tracer, struct wisp_traced_thr
         send_state(tracer, thread, WISP_STATE_RUNNING, awake_until);
         seen->wait_time += seen->told_until - told_from;
     }
-    if (!seen->is_asleep && is_asleep) {
+    /* The mappings are not read every time that they may have changed, and a sleeper's stack needs them. */
+    if (is_asleep && (!seen->is_asleep || thread->process->mappings_may_differ))
         wisp_tracer_describe(tracer, thread);
+    if (!seen->is_asleep && is_asleep) {
         send_state(tracer, thread, WISP_STATE_BLOCKED, awake_until);
         seen->is_asleep = true;
         seen->asleep = *now;

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "base/text_file.h"
 #include "stat/tracker.h"
 #include "target/supervise.h"
 
@@ -225,13 +226,11 @@ static bool open_output(struct session *session)
     const struct wisp_stat_options *options = session->options;
     const char *path = options->output_path;
     FILE *out = !path && options->format == &wisp_stat_text ? stderr : stdout;
-    if (path && strcmp(path, "-") != 0) {
-        int fd = wisp_reopen_own_pipe(path);
-        out = fd >= 0 ? fdopen(fd, "w") : fopen(path, "we");
-    }
+    if (path && strcmp(path, "-") != 0)
+        out = wisp_create_text_file(path, &session->error);
     session->printer =
         (struct wisp_printer){.out = out, .context = &options->context, .target_text = options->target_text};
-    return out || wisp_fail_errno(&session->error, "cannot write %s", path);
+    return out;
 }
 
 /* A mistyped name costs no run. Scripts still get an object, with the reason. */

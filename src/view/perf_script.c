@@ -109,14 +109,18 @@ static void write_heading(struct script *script, const struct wisp_cell *cell, u
     fputs(": \n", out);
 }
 
-/* Samples that came already summed are written one by one. */
+/* Samples that came already summed are written one by one. Those of a wait are spread over it, up to its end. */
 static bool write_moment(struct script *script, const struct wisp_moment *moment)
 {
     const struct wisp_cell *cell = &script->profile->cells.items[moment->cell];
     uint64_t *earliest = &script->earliest[cell->thread];
     struct wisp_amount all = moment->amount;
+    const struct wisp_profile *profile = script->profile;
+    bool is_wall = wisp_event_is_wall(&profile->events.items[profile->sources.items[cell->source].event]);
+    uint64_t step = is_wall && all.samples > 1 ? WISP_MIN(all.weight, moment->time) / all.samples : 0;
     for (uint64_t i = 0; i < all.samples && !ferror(script->out); i++) {
-        write_heading(script, cell, script->origin + WISP_MAX(moment->time, *earliest),
+        *earliest = WISP_MAX(moment->time - (all.samples - 1 - i) * step, *earliest);
+        write_heading(script, cell, script->origin + *earliest,
                       all.weight / all.samples + (i < all.weight % all.samples));
         if (!write_stack(script, cell->stack))
             return false;

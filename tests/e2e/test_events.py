@@ -130,11 +130,18 @@ def test_one_identity_for_all_cpus(events, each_cpu):
         BIG_LITTLE.upper().encode(),
         BIG_LITTLE.replace(" ", "\xa0").encode(),
         ("$ cat /proc/cpuinfo\n" + re.sub(r"(?m)^", ">   ", BIG_LITTLE).rstrip()).encode(),
+        ("root@board:~# " + BIG_LITTLE).encode(),
+        re.sub(r"(?m)^", "[12:00:01] ", BIG_LITTLE).encode(),
     ],
-    ids=["adb", "cr", "bom", "utf-16", "upper", "web-page", "quoted"],
+    ids=["adb", "cr", "bom", "utf-16", "upper", "web-page", "quoted", "prompt", "logged"],
 )
 def test_copies_read_like_the_original(events, copy):
     assert events(copy) == events(BIG_LITTLE)
+
+
+def test_a_copy_in_one_line_is_refused(wisprof):
+    told = wisprof.run("events", "--cpuinfo", "-", input=BIG_LITTLE.replace("\n", " "), status=1).stderr
+    assert "lost its line ends" in told
 
 
 @pytest.mark.parametrize(

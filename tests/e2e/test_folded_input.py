@@ -1,5 +1,6 @@
 """Folded stacks as input, as people and programs save them."""
 
+import gzip
 import random
 
 import pytest
@@ -58,6 +59,8 @@ def test_cut_stacks_stay_cut(wisprof):
         ("main;work -3", "no count"),
         ("main;work 1.000", "no count"),
         ("main;work 1,000", "no count"),
+        ("main;work 1 000", "no count"),
+        ("main;" + "x" * (2 << 20) + " 1", "more than 1 MiB"),
         (f"main;work {2**64}", "beyond 2^62"),
         ("f;" * 9000 + " 1", "8,192 frames"),
     ],
@@ -66,6 +69,49 @@ def test_cut_stacks_stay_cut(wisprof):
 def test_bad_line_is_named(wisprof, line, cause):
     (message,) = saved(wisprof, f"{CLEAN}{line}\n".encode()).report(status=1).stderr.splitlines()
     assert "line 5 of" in message and cause in message
+
+
+@pytest.mark.parametrize("title", ["My profile\n\n", "stack\tcount\n", "$ cat out.folded\nMonday's run:\n"])
+def test_a_title_is_passed_over(wisprof, title):
+    clean = saved(wisprof, CLEAN.encode()).stacks()
+    titled = saved(wisprof, (title + CLEAN).encode())
+    assert titled.stacks() == clean and "title" in titled.findings["skipped-data"]["consequence"]
+
+
+@pytest.mark.parametrize(
+    "text, doubt",
+    [
+        ("Profile of run 2024\nmain;a 10\nmain;b 30\n", "line 1 looks like a title"),
+        ("main;a 10 20\nmain;b 30 25\n", "two numbers"),
+        ("operator new 3\nmain 1\nmain;worker 2 5\n", ""),
+    ],
+)
+def test_lines_that_may_have_been_misread_are_named(wisprof, text, doubt):
+    messages = [finding["message"] for finding in saved(wisprof, text.encode()).findings.values()]
+    assert [doubt in message for message in messages] == [True] * bool(doubt)
+
+
+def test_a_compressed_file_is_named_as_that(wisprof):
+    assert "is compressed" in saved(wisprof, gzip.compress(CLEAN.encode())).report(status=1).stderr
+
+
+def test_a_merge_does_not_wrap_its_total(wisprof):
+    path = saved(wisprof, f"main {2**62}\n".encode()).path
+    assert "beyond 2^62" in wisprof.run("merge", "-o", "all.wisp", path, path, status=1).stderr
+
+
+DIGITS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+DOUBLING_NAMES = {
+    "text": "_Z1f1A1BIS_S_E" + "".join(f"S0_IS{digit}_S{digit}_E" for digit in DIGITS[1:]),
+    "search": "_Z1fDp1BI" + "S_I" * 35 + "1A" + "".join(f"S{digit}_E" for digit in DIGITS),
+}
+
+
+@pytest.mark.parametrize("kind", DOUBLING_NAMES)
+def test_a_name_that_doubles_with_each_part_stays_mangled(wisprof, kind):
+    long_name = "_ZN" + "5outer" * 30 + "1fEv"
+    stacks = saved(wisprof, f"{DOUBLING_NAMES[kind]};{long_name} 1\n".encode()).stacks()
+    assert list(stacks) == [(DOUBLING_NAMES[kind], "outer::" * 30 + "f()")]
 
 
 def test_mutations(wisprof):

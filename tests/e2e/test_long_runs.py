@@ -95,7 +95,7 @@ def test_the_flight_recorder_keeps_only_the_end_and_goes_on_after_a_signal(wispr
     recorder = wisprof.start("record", *CLOCK, "--flight", 0.4, "--after", 0.2, "-p", target.pid)
     assert "kill -USR2" in recorder.stderr.readline()
     time.sleep(1.2)
-    assert (wisprof.folder / "profile.wisp").stat().st_size == 0
+    assert not (wisprof.folder / "profile.wisp").exists()
     recorder.send_signal(signal.SIGUSR2)
     recording = wisprof.recording(result=wisprof.finish(recorder))
     trigger = marker_times(recording)["[trigger] SIGUSR2"]
@@ -109,6 +109,24 @@ def test_each_long_wait_of_the_chosen_thread_gets_a_file(wisprof, stalls):
     assert len(series(wisprof)) == 2
     for catch in series(wisprof):
         assert "mix" in longest_waits(catch, "--thread", "audio")[0]["stack"]
+
+
+def test_a_trigger_late_in_a_catch_gets_its_own(wisprof):
+    trigger = ("--no-wakers", "--trigger-thread", "sleep", "--trigger-wait", 0.6, "--after", 1.5, "--keep", 5)
+    wisprof.run("record", *trigger, "--", "sh", "-c", "sleep 1; sleep 3")
+    first, second = series(wisprof)
+    assert second.summary["duration"] >= second.summary["markers"][1]["time"] + 1.5e9 > first.summary["duration"]
+
+
+def test_a_catch_ends_before_its_trigger_is_pushed_out(wisprof, busy):
+    flight = ("--stacks", "raw", "--flight", 1, "--flight-size", "16M", "--after", 600)
+    recorder = wisprof.start("record", *CLOCK, *flight, *busy(60))
+    assert "kill -USR2" in recorder.stderr.readline()
+    recorder.send_signal(signal.SIGUSR2)
+    assert "was triggered" in recorder.stderr.readline()
+    next(line for line in recorder.stderr if "the recording is over" in line)
+    recording = wisprof.recording()
+    assert "[trigger] SIGUSR2" in marker_times(recording) and "sooner" in recording.findings["too-short"]["consequence"]
 
 
 def test_runs_without_a_catch_or_a_command_delete_nothing(wisprof):
@@ -238,6 +256,7 @@ def test_a_trigger_does_not_end_the_wait_for_a_process(wisprof, program):
         ("--trigger-thread audio", "needs --trigger-wait"),
         ("--trigger-wait 0", "more than 0"),
         ("--rotate-time 1 -o -", "need a name"),
+        ("--rotate-time 1 -o ./", "need a name"),
         ("--rotate-time 1 -o missing/x.wisp", "cannot create missing/x.000001.wisp"),
         ("--flight 0.01", "at least 0.1"),
         ("--no-wakers", "is for --wall"),

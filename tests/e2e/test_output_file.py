@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support.puppet import script
-from support.wisprof import about, environment
+from support.wisprof import REPOSITORY, about, environment
 
 pytestmark = pytest.mark.sanitize
 
@@ -29,11 +29,49 @@ def test_previous_recording_is_kept(wisprof, puppet):
     assert (wisprof.folder / "profile.wisp.old").read_bytes() == contents[1] != contents[2]
 
 
-def test_mistyped_command_does_not_cost_the_last_recording(wisprof, puppet):
-    good = wisprof.record("--", puppet, input=script("work 0.02")).path.read_bytes()
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture
+def two_recordings(wisprof, puppet):
     for _ in range(2):
-        wisprof.run("record", "--", "no-such-command", status=127)
-    assert good in [path.read_bytes() for path in wisprof.folder.iterdir()]
+        wisprof.record("--", puppet, input=script("work 0.02"))
+    return contents(wisprof.folder)
+
+
+@pytest.mark.parametrize(
+    "call, status",
+    [
+        ("record -- no-such-command", 127),
+        ("top --plain -o profile.wisp -- no-such-command", 1),
+        (f"merge -o profile.wisp {REPOSITORY}/tests/data/waits.wisp missing", 1),
+        ("view profile.wisp.old -o profile.wisp", 1),
+        ("export --format folded -o profile.wisp.old", 1),
+        ("stat -o profile.wisp -- true", 125),
+    ],
+    ids=lambda value: str(value).split()[0],
+)
+def test_a_slip_costs_no_recording(wisprof, two_recordings, call, status):
+    wisprof.run(*call.split(), status=status)
+    assert contents(wisprof.folder) == two_recordings
+
+
+def test_a_flight_recorder_touches_no_file_before_its_catch(wisprof, two_recordings):
+    recorder = wisprof.start("record", "--source", "clock", "--flight", 1, "--", "sleep", 60)
+    assert "the flight recorder is on" in recorder.stderr.readline()
+    assert contents(wisprof.folder) == two_recordings
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("call", ["view", "export -o profile.wisp.html", "stat -o profile.wisp.html -- true"])
+def test_no_result_goes_through_another_users_link(wisprof, two_recordings, call):
+    victim, link = wisprof.folder / "victim", wisprof.folder / "profile.wisp.html"
+    victim.write_text("precious")
+    link.symlink_to(victim)
+    os.lchown(link, SUDO_USER, SUDO_GROUP)
+    assert "may have planted" in wisprof.run(*call.split(), status=None).stderr
+    assert victim.read_text() == "precious"
 
 
 def test_recording_to_standard_output(wisprof, puppet):

@@ -93,7 +93,7 @@ def test_a_mistyped_event_costs_no_run(wisprof):
         ("-r 0 true", "-r"),
         ("-I 0 true", "at least 0.01"),
         ("-e " + ",".join(["faults"] * 65) + " true", "at most 64"),
-        ("-o no/folder true", "cannot write no/folder"),
+        ("-o no/folder true", "cannot create no/folder"),
         ("-o /dev/full -e faults true", "No space left"),
     ],
 )

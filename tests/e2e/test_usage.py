@@ -1,6 +1,7 @@
 """A wrong call gets one clear line, with a suggestion, and does nothing."""
 
 import os
+import re
 
 import pytest
 
@@ -96,3 +97,9 @@ def test_counter_that_cannot_be_had_is_never_replaced(wisprof, puppet):
 def test_help(wisprof, call, words):
     result = wisprof.run(*call.split())
     assert result.stderr == "" and all(word in result.stdout for word in words)
+
+
+def test_help_fits_80_columns(wisprof):
+    commands = re.findall(r"(?m)^  (?!op)([a-z]+) ", wisprof.run("--help").stdout)
+    lines = [line for command in commands for line in wisprof.run(command, "--help").stdout.splitlines()]
+    assert len(commands) > 10 and [line for line in lines if len(line) > 80] == []

@@ -1,12 +1,16 @@
 """--wall on the target's own threads. What needs whole CPUs is tested in the lab."""
 
 import json
+import re
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 
 from support import folded
 from support.page import samples_in
+from support.puppet import wait_until
 from support.waits import blocked_share, longest_waits, measured_stalls
 from support.wisprof import REPOSITORY
 
@@ -68,6 +72,33 @@ def test_a_wait_just_before_the_exit_is_whole(wisprof, source):
     assert wait["ended"] and wait["length"] > 0.6e9
 
 
+EXEC_IN_A_THREAD = """
+import os, threading, time
+threading.Timer(0.4, os.execvp, ("sleep", ["sleep", "0.6"])).start()
+time.sleep(60)
+"""
+MAIN_THREAD_ENDS = """
+import ctypes, threading, time
+threading.Thread(target=time.sleep, args=(60,)).start()
+ctypes.CDLL(None).pthread_exit(0)
+"""
+
+
+@pytest.mark.parametrize("source", ["clock", "ptrace"])
+def test_an_exec_in_a_second_thread_ends_the_waits_of_both(wisprof, source):
+    recording = wisprof.record(*WALL, "--source", source, "--", sys.executable, "-c", EXEC_IN_A_THREAD)
+    waits = longest_waits(recording, "--state", "blocked")
+    assert len([wait for wait in waits if wait["ended"] and wait["length"] > 0.3e9]) == 3
+    assert sum(recording.summary["states"].values()) < 2 * recording.summary["duration"]
+
+
+def test_a_main_thread_that_has_ended_does_not_wait(wisprof):
+    pid = wisprof.spawn(sys.executable, "-c", MAIN_THREAD_ENDS).pid
+    wait_until(lambda: "(zombie)" in Path(f"/proc/{pid}/status").read_text(), "the main thread has ended")
+    tids = {wait["tid"] for wait in longest_waits(wisprof.record(*WALL, "-p", pid, "-d", 0.5))}
+    assert len(tids) == 1 and pid not in tids
+
+
 def test_a_sleeper_below_untouched_pages_has_its_whole_stack(wisprof, stalls, kernel_visible):
     stack = longest_waits(wisprof.record(*WALL, "--", stalls, "roomy", 0.8))[0]["stack"]
     assert "main;nap_with_room;nap" in ";".join(stack) and "schedule" in stack and stack[0] == "_start"
@@ -119,6 +150,12 @@ def test_exports_show_the_states_apart(locked, wisprof):
     pairs = [pair for lane in exported["profiles"] for pair in zip(lane["samples"], lane["weights"])]
     assert sum(weight for stack, weight in pairs if names[stack[-1]] == "[blocked]") == states["blocked"]
     assert sum(row["self_weight"] for row in locked.json("--by", "image")["rows"]) > 0.9 * sum(states.values())
+
+
+def test_perf_script_spreads_the_samples_of_a_wait_over_it(locked, wisprof):
+    script = wisprof.run("export", "--format", "perf-script", "--thread", "audio", locked.path).stdout
+    times = [float(time) for time in re.findall(r"(?m)^audio .* (\d+\.\d+): ", script)]
+    assert times == sorted(times) and len(set(times)) > 0.9 * len(times) > 0
 
 
 def test_a_wait_can_be_picked_in_the_timeline(locked, wisprof, page):

@@ -37,6 +37,8 @@ COMPLETED = [
     ("wisprof record --trigger-w", "--trigger-wait"),
     ("wisprof record --freq", "--frequency"),
     ("wisprof report --by dev", "device"),
+    ("wisprof diff --judge sh", "share"),
+    ("wisprof help mer", "merge"),
     ("wisprof record -- wispro", "wisprof"),
 ]
 
@@ -63,14 +65,27 @@ def test_zsh_completes(line, word):
     assert re.findall(r"<<(wisprof.*)>>", shown)[0].split() == [*line.split()[:-1], word]
 
 
+def test_a_value_after_an_equals_sign_is_completed():
+    assert host.run("bash", "-c", IN_BASH, COMPLETION, "wisprof", "report", "--by", "=", "dev") == b"device\n"
+    line = "wisprof report --by=dev"
+    assert b"--by=device" in host.run("zsh", "-f", "-c", IN_ZSH, COMPLETION, line, env=WITH_WISPROF, timeout=60)
+
+
 def test_both_shells_offer_the_values_that_the_commands_take():
     offered = [
-        re.findall(r"(--\w+)\) (?:echo|compadd) (.*) ;;", (COMPLETION / name).read_text())
+        re.findall(r'"(\w*) (--[\w-]+)"\) (?:echo|compadd) (.*) ;;', (COMPLETION / name).read_text())
         for name in ("wisprof.bash", "_wisprof")
     ]
     assert offered[0] == offered[1] != []
-    for option, values in offered[0]:
-        command = {"--stacks": "record", "--source": "record", "--format": "export"}.get(option, "report")
+    usual = {
+        "--stacks": "record",
+        "--source": "record",
+        "--format": "export",
+        "--judge": "diff",
+        "--device-from": "merge",
+    }
+    for command, option, values in offered[0]:
+        command = command or usual.get(option, "report")
         refusal = subprocess.run([binary(), command, option, "?"], capture_output=True, text=True).stderr
         assert set(values.split()) <= set(re.findall(r"[\w-]+", refusal))
 
