@@ -4,6 +4,10 @@
 #include "base/text.h"
 #include "recording/format.h"
 
+enum {
+    CROWDING_DIVISOR = 3 /* so much of the memory, and one more piece, still leave room for the trigger's piece */
+};
+
 static void note_failure(struct wisp_shelf *shelf, bool succeeded)
 {
     if (!succeeded && !shelf->failure)
@@ -115,7 +119,7 @@ static void end_piece_in_memory(struct wisp_shelf *shelf, struct wisp_writer *wr
     struct wisp_piece piece = {wisp_writer_take_file(writer), cut->at.time};
     shelf->bytes_since_trigger =
         cut->triggered_at && !cut->is_catch ? shelf->bytes_since_trigger + piece.bytes.size : 0;
-    shelf->is_crowded = shelf->bytes_since_trigger >= shelf->plan.flight_bytes / 3;
+    shelf->is_crowded = shelf->bytes_since_trigger >= shelf->plan.flight_bytes / CROWDING_DIVISOR;
     errno = ENOMEM;
     if (wisp_writer_failure(writer) || !WISP_PUSH(&shelf->pieces, piece)) {
         wisp_buffer_free(&piece.bytes);

@@ -57,12 +57,19 @@ static bool is_running(struct wisp_traced_tasks *tasks, struct wisp_traced_threa
     return !thread->was_resting;
 }
 
-static bool is_due(const struct wisp_tracer *tracer, const struct wisp_traced_thread *thread)
+/* A request does not end a wait for a disk or for a child of vfork, and that wait must not go unseen. */
+static bool is_beyond_asking(const struct wisp_tracer *tracer, struct wisp_traced_thread *thread)
+{
+    return (tracer->method == WISP_PTRACE_ATTACH && tracer->look_began > thread->asked_at + LONGEST_WAIT_FOR_STOP) ||
+           (tracer->sampling.wall && wisp_tasks_read_status(&tracer->tasks, thread) && thread->status.state == 'D');
+}
+
+static bool is_due(const struct wisp_tracer *tracer, struct wisp_traced_thread *thread)
 {
     if (thread->process->awaits_exec || thread->process->is_too_wide)
         return false;
     if (thread->asked_at)
-        return tracer->method == WISP_PTRACE_ATTACH && tracer->look_began > thread->asked_at + LONGEST_WAIT_FOR_STOP;
+        return is_beyond_asking(tracer, thread);
     return tracer->tasks.threads.count <= CROWD || thread->idle_looks < LONG_IDLE_LOOKS ||
            (tracer->looks + thread->place) % IDLE_STRIDE == 0;
 }

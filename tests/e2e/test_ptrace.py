@@ -211,6 +211,12 @@ def test_the_states_of_threads_that_share_a_cpu_add_up_to_their_lives(filtered, 
     assert sum(recording.json("--process", "stalls")["states"].values()) > 0.97 * 3 * 1.5e9
 
 
+def test_a_wait_that_no_request_can_end_is_seen(filtered, program):
+    recording = filtered(*WITHOUT_PERF).record("--wall", "-F", 10000, "--", program("stalls.c"), "vfork", 60)
+    pid, life = map(int, recording.result.stdout.split())
+    assert sum(recording.json("--thread", pid)["states"].values()) > 0.95 * life
+
+
 def test_stop_and_continue(tracer, program):
     _, pid = start_busy(tracer, program)
     for _ in range(2):

@@ -6,6 +6,7 @@
  *   stalls play SECONDS [lock|hog AT-SECONDS MS]...   the thread `audio` wakes every 5 ms, and is held up as told
  *   stalls chatter SECONDS               two threads pass a byte back and forth
  *   stalls roomy SECONDS                 sleeps below a frame with pages that it never touches
+ *   stalls vfork ROUNDS                  waits, beyond any signal, for children that nap; prints its pid and how long
  *   stalls deadlock                      two threads wait for each other
  */
 #include <pthread.h>
@@ -21,6 +22,7 @@
 
 enum {
     MOST_STALLS = 8,
+    CHILD_MICROSECONDS = 20000,
     ROOMY_FRAME_BYTES = 32 * 1024,
     HOG_PRIORITY = 10
 };
@@ -54,6 +56,17 @@ FRAME void nap_with_room(double seconds)
     KEEP(room);
     nap(seconds);
     STAY();
+}
+
+FRAME void await_children(long rounds)
+{
+    for (long round = 0; round < rounds; round++) {
+        if (vfork() == 0) {             // NOLINT(*-vfork,*.vfork): the parent's wait is the point
+            usleep(CHILD_MICROSECONDS); // NOLINT(*.Vfork)
+            _exit(0);
+        }
+    }
+    printf("%d %.0f\n", (int)getpid(), (now() - started_at) * 1e9);
 }
 
 FRAME void work(double seconds)
@@ -233,6 +246,8 @@ int main(int count, char **arguments)
         chatter(strtod(arguments[2], NULL));
     else if (strcmp(mode, "roomy") == 0 && count == 3)
         nap_with_room(strtod(arguments[2], NULL));
+    else if (strcmp(mode, "vfork") == 0 && count == 3)
+        await_children(strtol(arguments[2], NULL, 10));
     else if (strcmp(mode, "deadlock") == 0)
         deadlock();
     else
