@@ -3,5 +3,5 @@
 
 #include "base/error.h"
 
-/* It empties a file that is there. A symbolic link is followed only if it is this user's or root's. */
+/* It empties a file that is there. A symbolic link is followed only if it is this user's, root's or sudo's caller's. */
 FILE *wisp_create_text_file(const char *path, struct wisp_error *error);

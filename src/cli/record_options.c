@@ -163,17 +163,25 @@ bool wisp_take_record_option(struct wisp_record_options *options, const struct w
     return take(options, &own, error);
 }
 
+/* These signals have nothing to steer until the process is there. A command must not inherit their being ignored. */
+static bool await_target(struct wisp_record_options *options, struct wisp_error *error)
+{
+    void (*first)(int) = signal(SIGUSR1, SIG_IGN);
+    void (*second)(int) = signal(SIGUSR2, SIG_IGN);
+    bool is_there = wisp_settle_target(&options->request.sampling.target, error);
+    if (options->command) {
+        signal(SIGUSR1, first);
+        signal(SIGUSR2, second);
+    }
+    return is_there;
+}
+
 bool wisp_complete_record_request(struct wisp_record_options *options, struct wisp_error *error)
 {
     struct wisp_sampling *sampling = &options->request.sampling;
     if (!sampling->period && !sampling->frequency)
         sampling->frequency = DEFAULT_FREQUENCY;
-    if (sampling->target.name && !options->command) {
-        /* They have nothing to steer until the process is there, and must not end the wait for it. */
-        signal(SIGUSR1, SIG_IGN);
-        signal(SIGUSR2, SIG_IGN);
-    }
-    if (!wisp_settle_target(&sampling->target, error))
+    if (sampling->target.name && !await_target(options, error))
         return false;
     wisp_describe_target(&sampling->target, options->command, options->target_text, sizeof(options->target_text));
     options->request.target_text = options->target_text;

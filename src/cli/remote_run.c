@@ -104,6 +104,7 @@ static void complete_recording(struct run *run, int status)
     bool is_loaded = wisp_load_file(&profile, run->output.path, &options, NULL, &ignored);
     bool has_failed = status >= WISP_EXIT_OWN_FAILURE && status <= WISP_EXIT_NOT_FOUND;
     if (is_loaded && profile.cells.count > 0) {
+        wisp_output_confirm(&run->output);
         wisp_pull_missing_names(run->remote, &profile, run->call->is_quiet);
         if (!run->call->is_quiet)
             wisp_print_next_step(run->output.path);

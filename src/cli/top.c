@@ -58,7 +58,7 @@ static void save(struct top *top)
     }
     if (top->engine->flush)
         top->engine->flush(top->state);
-    if (wisp_output_open(&output, WISP_DEFAULT_RECORDING, &error)) {
+    if (wisp_output_begin(&output, WISP_DEFAULT_RECORDING, &error)) {
         pthread_mutex_lock(&top->run.feed.lock);
         bool is_written = wisp_history_save(history, output.fd);
         const char *part = history->lacks_end     ? "an earlier part of "
@@ -66,6 +66,7 @@ static void save(struct top *top)
                                                   : "";
         pthread_mutex_unlock(&top->run.feed.lock);
         if (is_written && (fdatasync(output.fd) == 0 || errno == EINVAL) && close(wisp_take_fd(&output.fd)) == 0) {
+            wisp_output_confirm(&output);
             snprintf(view->notice, sizeof(view->notice), "saved %sthe run to " WISP_DEFAULT_RECORDING, part);
             return;
         }
@@ -178,6 +179,7 @@ static bool conclude(struct top *top, struct wisp_error *error)
         show_whole_run(top);
     else
         wisp_output_discard(&top->output);
+    wisp_output_confirm(&top->output);
     if (!top->engine->conclude(top->state, &top->run, error))
         return false;
 
@@ -193,10 +195,10 @@ static bool conclude(struct top *top, struct wisp_error *error)
 static bool run_to_end(struct top *top, struct wisp_error *error)
 {
     bool has_begun = begin(top, error);
-    if (has_begun) {
+    if (has_begun && !top->run.call) /* else the target has yet to say whether its command runs */
         wisp_output_confirm(&top->output);
+    if (has_begun)
         watch(top);
-    }
     wisp_terminal_close(&top->terminal);
     if (has_begun)
         return conclude(top, error);

@@ -188,6 +188,16 @@ static const char *write_stack(struct importer *importer, char *names, uint64_t 
     return NULL;
 }
 
+/* A last word such as 1,000 or -3 is a count that went wrong. */
+static bool reads_like_title(const char *line)
+{
+    const char *last_word = line + strlen(line);
+    while (last_word > line && strchr(DIGITS ".,+-\"", last_word[-1]))
+        last_word--;
+    bool has_number = strpbrk(last_word, DIGITS) && (last_word == line || strchr(BLANKS, last_word[-1]));
+    return !has_number && !strchr(line, ';');
+}
+
 static void note_shape(struct importer *importer, const char *names)
 {
     bool is_lone = !strchr(names, ';');
@@ -215,7 +225,7 @@ static const char *import_line(struct importer *importer)
     bool is_bare = is_indented && line[strspn(line, DIGITS)] == '\0' && line[-1] != '"';
     uint64_t count = 0;
     line -= is_bare;
-    bool may_be_title = importer->stacks == 0 && importer->titles < MOST_TITLE_LINES && !strchr(line, ';');
+    bool may_be_title = importer->stacks == 0 && importer->titles < MOST_TITLE_LINES && reads_like_title(line);
     trouble = take_count(line, &count);
     importer->titles += trouble && may_be_title;
     if (trouble)
@@ -226,6 +236,15 @@ static const char *import_line(struct importer *importer)
         return "its count brings the total beyond 2^62";
     importer->total += count;
     return count ? write_stack(importer, line, count) : NULL;
+}
+
+static void tell_of_title(const struct importer *importer)
+{
+    struct wisp_finding finding;
+    wisp_finding_init(&finding, WISP_SKIPPED_DATA, "the text before the first stack has no count");
+    wisp_finding_set_consequence(&finding, "it was taken for a title");
+    wisp_finding_set_fix(&finding, "none is needed; start a title with # and a space to be spared this notice");
+    wisp_writer_finding(importer->writer, &finding);
 }
 
 /* Each of these lines could be meant as it was read, so none is an error. */
@@ -241,10 +260,6 @@ static void tell_doubts(const struct importer *importer)
                           importer->likely_title);
         wisp_finding_set_consequence(&finding, "it was counted as a stack");
         wisp_finding_set_fix(&finding, "if it is a title, start it with # and a space");
-    } else if (importer->titles > 0) {
-        wisp_finding_init(&finding, WISP_SKIPPED_DATA, "the text before the first stack has no count");
-        wisp_finding_set_consequence(&finding, "it was taken for a title");
-        wisp_finding_set_fix(&finding, "none is needed; start a title with # and a space to be spared this notice");
     } else {
         return;
     }
@@ -282,6 +297,8 @@ static bool import_lines(struct importer *importer, struct wisp_error *error)
                          name, importer->line_number, trouble);
     if (trouble)
         return wisp_fail(error, "line %zu of %s is no folded stack: %s", importer->line_number, name, trouble);
+    if (importer->titles > 0)
+        tell_of_title(importer);
     tell_doubts(importer);
     return true;
 }

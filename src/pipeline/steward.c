@@ -98,7 +98,8 @@ bool wisp_steward_attend(struct wisp_steward *steward, struct wisp_recorder *rec
     note_waits(steward, recorder);
 
     bool is_catch = steward->triggered_at && settled > steward->piece_start &&
-                    (settled >= steward->triggered_at + steward->after_trigger || steward->shelf->is_crowded);
+                    (settled >= steward->triggered_at + steward->after_trigger ||
+                     steward->shelf->crowded_piece > steward->caught_piece);
     steward->catches += is_catch;
     steward->is_done = is_catch && !wisp_plan_has_series(plan);
     uint64_t longest = plan->flight_time ? plan->flight_time / WISP_FLIGHT_PIECES : plan->rotation_time;
@@ -110,6 +111,7 @@ bool wisp_steward_attend(struct wisp_steward *steward, struct wisp_recorder *rec
     if (is_catch) {
         steward->triggered_at = steward->next_trigger;
         steward->next_trigger = 0;
+        steward->caught_piece = steward->piece;
     }
     steward->is_cut_wanted = false;
     steward->piece_start = settled;

@@ -28,7 +28,7 @@ struct wisp_steward {
 
     struct wisp_shelf *shelf; /* NULL if the run is one piece */
     uint64_t after_trigger;
-    unsigned piece;
+    unsigned piece, caught_piece; /* the latter ended the last catch */
     uint64_t piece_start;
     bool is_cut_wanted;
     uint64_t triggers;     /* of the recorder's, that were seen */

@@ -1,6 +1,7 @@
 /*
  * Parts of a mangled name refer to earlier ones, so a short name can stand for a text, or a search, that doubles with
- * each part. libiberty's interface of callbacks allocates nothing and takes no lock, so it can be left at any point.
+ * each part. libiberty's interface of callbacks can be left at any point: it takes no lock, and allocates only to print
+ * a Rust name that is not ASCII.
  */
 #include "profile/demangle.h"
 
@@ -20,7 +21,8 @@
 #define OVERTIME_SIGNAL SIGPROF
 
 enum {
-    LONGEST_HARMLESS_NAME = 100 /* too short for more than about fifteen doublings */
+    /* Too short for more than about fifteen doublings in C++. Rust's names can hold a number to count to. */
+    LONGEST_HARMLESS_NAME = 100
 };
 
 static _Thread_local struct {
@@ -87,7 +89,7 @@ char *wisp_demangle(const char *name)
     if (!bare || !text)
         return NULL;
     timer_t timer;
-    bool has_timer = suffix - name > LONGEST_HARMLESS_NAME && start_timer(&timer);
+    bool has_timer = (name[1] == 'R' || suffix - name > LONGEST_HARMLESS_NAME) && start_timer(&timer);
     bool is_readable = demangle_within_limits(bare, text);
     if (has_timer)
         timer_delete(timer);

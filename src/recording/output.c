@@ -106,9 +106,10 @@ bool wisp_output_begin(struct wisp_output *output, const char *path, struct wisp
     if (output->kept_old == is_there)
         output->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (output->fd < 0) {
-        fail_to_create(error, path);
+        int cause = errno;
         wisp_output_discard(output);
-        return false;
+        errno = cause;
+        return fail_to_create(error, path);
     }
     output->created = true;
     wisp_give_to_sudo_user(output->fd);

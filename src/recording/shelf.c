@@ -4,10 +4,6 @@
 #include "base/text.h"
 #include "recording/format.h"
 
-enum {
-    CROWDING_DIVISOR = 3 /* so much of the memory, and one more piece, still leave room for the trigger's piece */
-};
-
 static void note_failure(struct wisp_shelf *shelf, bool succeeded)
 {
     if (!succeeded && !shelf->failure)
@@ -52,6 +48,7 @@ void wisp_shelf_measure(struct wisp_shelf *shelf, const struct wisp_writer *writ
 static void create_file(struct wisp_shelf *shelf)
 {
     struct wisp_error error;
+    errno = EEXIST; /* for what is in the way, and is refused without a failed call */
     note_failure(shelf, shelf->series.path ? wisp_series_create(&shelf->series, &shelf->output, &error)
                                            : wisp_output_open(&shelf->output, shelf->output.path, &error));
 }
@@ -109,17 +106,24 @@ static void report_short_memory(const struct wisp_shelf *shelf, struct wisp_writ
     wisp_writer_finding(writer, &finding);
 }
 
+/* The other half is for the piece that is under way, and for a catch that comes a little late. */
+static bool is_crowded(const struct wisp_shelf *shelf)
+{
+    return shelf->bytes_since_trigger >= shelf->plan.flight_bytes / 2;
+}
+
 static void end_piece_in_memory(struct wisp_shelf *shelf, struct wisp_writer *writer, const struct wisp_cut *cut)
 {
     if (cut->is_catch)
         drop_old_pieces(shelf, cut->keep_from);
-    if (cut->is_catch && (shelf->lacks_until > cut->keep_from || shelf->is_crowded))
+    if (cut->is_catch && (shelf->lacks_until > cut->keep_from || is_crowded(shelf)))
         report_short_memory(shelf, writer, cut);
     wisp_writer_finish(writer);
     struct wisp_piece piece = {wisp_writer_take_file(writer), cut->at.time};
     shelf->bytes_since_trigger =
         cut->triggered_at && !cut->is_catch ? shelf->bytes_since_trigger + piece.bytes.size : 0;
-    shelf->is_crowded = shelf->bytes_since_trigger >= shelf->plan.flight_bytes / CROWDING_DIVISOR;
+    if (is_crowded(shelf))
+        shelf->crowded_piece = shelf->piece;
     errno = ENOMEM;
     if (wisp_writer_failure(writer) || !WISP_PUSH(&shelf->pieces, piece)) {
         wisp_buffer_free(&piece.bytes);

@@ -48,7 +48,7 @@ struct wisp_shelf {
     WISP_VECTOR(struct wisp_piece) pieces;
     uint64_t lacks_until; /* what came before was dropped for want of memory */
     size_t bytes_since_trigger;
-    atomic_bool is_crowded; /* the catch must be made now, or what follows its trigger will push that out */
+    atomic_uint crowded_piece; /* the last after which a catch had to be made, or its trigger would be pushed out */
     uint64_t files, bytes;
     int failure;            /* an errno */
     atomic_uint full_piece; /* the last that has reached its size, counting from 1 */

@@ -91,6 +91,10 @@ def test_lines_that_may_have_been_misread_are_named(wisprof, text, doubt):
     assert [doubt in message for message in messages] == [True] * bool(doubt)
 
 
+def test_a_first_line_with_a_bad_count_is_no_title(wisprof):
+    assert "line 1" in saved(wisprof, f"main 1,000\n{CLEAN}".encode()).report(status=1).stderr
+
+
 def test_a_compressed_file_is_named_as_that(wisprof):
     assert "is compressed" in saved(wisprof, gzip.compress(CLEAN.encode())).report(status=1).stderr
 
@@ -101,17 +105,18 @@ def test_a_merge_does_not_wrap_its_total(wisprof):
 
 
 DIGITS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-DOUBLING_NAMES = {
+ENDLESS_NAMES = {
     "text": "_Z1f1A1BIS_S_E" + "".join(f"S0_IS{digit}_S{digit}_E" for digit in DIGITS[1:]),
+    "count": "_RNvC1a1fINvC1a1fFGZZZZZZZZZ_EuE",
     "search": "_Z1fDp1BI" + "S_I" * 35 + "1A" + "".join(f"S{digit}_E" for digit in DIGITS),
 }
 
 
-@pytest.mark.parametrize("kind", DOUBLING_NAMES)
-def test_a_name_that_doubles_with_each_part_stays_mangled(wisprof, kind):
+@pytest.mark.parametrize("kind", ENDLESS_NAMES)
+def test_a_short_name_that_stands_for_endless_work_stays_mangled(wisprof, kind):
     long_name = "_ZN" + "5outer" * 30 + "1fEv"
-    stacks = saved(wisprof, f"{DOUBLING_NAMES[kind]};{long_name} 1\n".encode()).stacks()
-    assert list(stacks) == [(DOUBLING_NAMES[kind], "outer::" * 30 + "f()")]
+    stacks = saved(wisprof, f"{ENDLESS_NAMES[kind]};{long_name} 1\n".encode()).stacks()
+    assert list(stacks) == [(ENDLESS_NAMES[kind], "outer::" * 30 + "f()")]
 
 
 def test_mutations(wisprof):

@@ -72,6 +72,8 @@ def test_no_result_goes_through_another_users_link(wisprof, two_recordings, call
     os.lchown(link, SUDO_USER, SUDO_GROUP)
     assert "may have planted" in wisprof.run(*call.split(), status=None).stderr
     assert victim.read_text() == "precious"
+    wisprof.run(*call.split(), env=UNDER_SUDO)
+    assert victim.read_text() != "precious", "the link of the user who ran sudo is followed"
 
 
 def test_recording_to_standard_output(wisprof, puppet):

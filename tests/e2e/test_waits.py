@@ -74,7 +74,7 @@ def test_a_wait_just_before_the_exit_is_whole(wisprof, source):
 
 EXEC_IN_A_THREAD = """
 import os, threading, time
-threading.Timer(0.4, os.execvp, ("sleep", ["sleep", "0.6"])).start()
+threading.Timer(0.8, os.execvp, ("sleep", ["sleep", "0.8"])).start()
 time.sleep(60)
 """
 MAIN_THREAD_ENDS = """
@@ -88,7 +88,7 @@ ctypes.CDLL(None).pthread_exit(0)
 def test_an_exec_in_a_second_thread_ends_the_waits_of_both(wisprof, source):
     recording = wisprof.record(*WALL, "--source", source, "--", sys.executable, "-c", EXEC_IN_A_THREAD)
     waits = longest_waits(recording, "--state", "blocked")
-    assert len([wait for wait in waits if wait["ended"] and wait["length"] > 0.3e9]) == 3
+    assert len([wait for wait in waits if wait["ended"] and wait["length"] > 0.45e9]) == 3
     assert sum(recording.summary["states"].values()) < 2 * recording.summary["duration"]
 
 
