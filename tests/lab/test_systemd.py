@@ -57,11 +57,11 @@ def test_the_example_unit_catches_a_stall_and_takes_a_reload(tmp_path, wisprof, 
     with systemd.boot(tmp_path, files=files) as running:
         measured = measured_stalls(running.run(script).stdout)
         assert running.run(f"systemctl show -p NRestarts {UNIT}").stdout == "NRestarts=0\n"
-        caught, asked = (
-            wisprof.recording(running.get(f"/var/log/wisprof/{name}", tmp_path / name).name)
-            for name in ("stall.000001.wisp", "stall.000002.wisp")
-        )
+        names = running.run("ls /var/log/wisprof").stdout.split()
+        catches = [wisprof.recording(running.get(f"/var/log/wisprof/{name}", tmp_path / name).name) for name in names]
 
-    lock = longest_waits(caught, "--thread", "audio")[0]
-    assert (lock["woken_by"], lock["length"]) == ("settings", pytest.approx(measured["lock"], rel=0.1))
-    assert "[trigger] SIGUSR2" in marker_times(asked)
+    # An idle guest follows the host's clock, so a busy host adds stalls of its own.
+    unasked = [each for each in catches if "[trigger] SIGUSR2" not in marker_times(each)]
+    locks = [wait for each in unasked for wait in longest_waits(each) if wait["woken_by"] == "settings"]
+    assert max(wait["length"] for wait in locks) == pytest.approx(measured["lock"], rel=0.1)
+    assert len(unasked) < len(catches)

@@ -98,8 +98,8 @@ def test_cpu_that_comes_back_is_sampled(two_cpus, flags, starts_online):
     two_cpus.run(f"echo {int(starts_online)} >{CPU_1}")
     # This board runs in real time, so a busy host can hold the recorder up for a whole run of split.
     is_named = "wisprof report --cpu 1 2>&1 | grep -q heavy"
-    work = f"for try in $(seq 20); do taskset 2 ./split; if {is_named}; then break; fi; done; taskset 2 ./split"
-    script = f"echo 0 >{CPU_1}; echo 1 >{CPU_1}; {work}"
+    until_seen = f"for try in $(seq 20); do taskset 2 ./split; if {is_named}; then break; fi; done"
+    script = f"echo 0 >{CPU_1}; echo 1 >{CPU_1}; {until_seen}; for run in 1 2 3; do taskset 2 ./split; done"
     recording = two_cpus.record(f"{flags} -F 250 --buffer-size 32M -- sh -ec '{script}'")
     samples = {row["function"]: row["self"] for row in recording.json("--cpu", "1")["rows"]}
     assert samples["heavy"] > 20

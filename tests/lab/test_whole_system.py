@@ -28,7 +28,7 @@ def spinner(two_cpus):
 
 
 def test_running_and_new_processes_are_seen_on_their_cpus(two_cpus, spinner):
-    recording = two_cpus.record(f"-a {PATIENT} -- taskset 1 ./chains 1.5 qsort")
+    recording = two_cpus.record(f"-a {PATIENT} -- taskset 1 ./chains 4 qsort")
     assert recording.summary["source"] == "pmu"
     for cpu, function in (("0", "run_qsort"), ("1", "run_recursion")):
         stacks = recording.stacks("--cpu", cpu, "--process", "chains")
