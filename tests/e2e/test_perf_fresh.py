@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 from collections import Counter
 
 import pytest
@@ -63,8 +64,12 @@ def key(image, function):
 
 def samples_by_perf(runner):
     report = "perf report -i perf.data -n --sort dso,sym --no-children -g none --stdio --no-group --no-inline"
+    result = runner.finish(runner.spawn(*report.split(), env=environment(HOME=str(runner.folder))), status=None)
+    if result.returncode == -signal.SIGSEGV:
+        pytest.skip("perf crashed on its own file, as 6.1 now and then does with zstd in a pipe")
+    assert result.returncode == 0, result.stderr
     samples = Counter()
-    for count, image, function in re.findall(r"% +(\d+) +(\S+) +\[.\] (\S+)", perf(runner, *report.split())):
+    for count, image, function in re.findall(r"% +(\d+) +(\S+) +\[.\] (\S+)", result.stdout):
         samples[key(image, function)] += int(count)
     return samples
 
