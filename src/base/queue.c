@@ -21,6 +21,14 @@ void wisp_queue_init(struct wisp_queue *queue, size_t max_bytes)
     pthread_condattr_destroy(&condition_attributes);
 }
 
+void wisp_queue_stock(struct wisp_queue *queue, size_t capacity)
+{
+    for (uint8_t *data = NULL; queue->spare_count < WISP_QUEUE_STOCK && (data = malloc(capacity));) {
+        memset(data, 1, capacity); /* zeros would become a calloc, which touches nothing */
+        queue->spares[queue->spare_count++] = (struct wisp_buffer){.data = data, .capacity = capacity};
+    }
+}
+
 void wisp_queue_destroy(struct wisp_queue *queue)
 {
     for (size_t i = queue->first_waiting; i < queue->waiting.count; i++)

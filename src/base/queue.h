@@ -12,7 +12,8 @@
 #include "base/vector.h"
 
 enum {
-    WISP_QUEUE_SPARES = 2
+    WISP_QUEUE_SPARES = 2,
+    WISP_QUEUE_STOCK = 4 /* enough for the producer, the queue, and a consumer that holds two */
 };
 
 struct wisp_queue {
@@ -21,7 +22,7 @@ struct wisp_queue {
     WISP_VECTOR(struct wisp_buffer) waiting;
     size_t first_waiting;
     size_t bytes, max_bytes;
-    struct wisp_buffer spares[WISP_QUEUE_SPARES];
+    struct wisp_buffer spares[WISP_QUEUE_STOCK];
     size_t spare_count;
     bool closed;
 };
@@ -33,6 +34,8 @@ enum wisp_queue_result {
 };
 
 void wisp_queue_init(struct wisp_queue *queue, size_t max_bytes);
+/* Before it is used, gives it spare buffers whose pages are there, as far as memory allows. */
+void wisp_queue_stock(struct wisp_queue *queue, size_t capacity);
 void wisp_queue_destroy(struct wisp_queue *queue);
 
 /* How many more bytes fit. */

@@ -101,6 +101,9 @@ static bool start(struct wisp_source *source, const struct wisp_raw_sink *sink, 
     perf->drain.on_backlog = perf->plan.has_economy_gear ? brake : NULL;
     perf->drain.on_exec = lengthen_copies;
     perf->drain.context = perf;
+    /* At such a rate the faults of fresh pages hold up the first rounds, which makes the next ones larger still. */
+    if (perf->plan.starts_short && sizeof(void *) > sizeof(uint32_t))
+        wisp_queue_stock(&perf->drain.rounds, perf->plan.ring_size);
     if (!wisp_drain_start(&perf->drain))
         return wisp_fail_errno(error, "cannot start a thread");
     if (target->kind == WISP_TARGET_SYSTEM || perf->plan.scheduler.on_whole_cpus)
