@@ -4,20 +4,15 @@
 #include <sys/stat.h>
 
 #include "base/system.h"
+#include "base/users.h"
 
 #define READ_AND_WRITE_FOR_ALL 0666
-
-static bool is_trusted(uid_t user)
-{
-    const char *sudo_user = getenv("SUDO_UID");
-    return user == 0 || user == geteuid() || (sudo_user && user == strtoul(sudo_user, NULL, 10));
-}
 
 FILE *wisp_create_text_file(const char *path, struct wisp_error *error)
 {
     struct stat seen;
     bool is_link = lstat(path, &seen) == 0 && S_ISLNK(seen.st_mode);
-    if (is_link && !is_trusted(seen.st_uid)) {
+    if (is_link && !wisp_is_trusted_user(seen.st_uid)) {
         wisp_fail(error, "%s is a symbolic link, which someone else may have planted; name the file itself", path);
         return NULL;
     }

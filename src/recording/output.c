@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/system.h"
+#include "base/users.h"
 
 #define OLDER_SUFFIX WISP_OLD_SUFFIX ".tmp"
 
@@ -17,22 +18,14 @@ static bool fail_to_create(struct wisp_error *error, const char *path)
     return false;
 }
 
-static bool parse_id(const char *variable, unsigned long *id)
-{
-    const char *text = getenv(variable);
-    char *end = NULL;
-    *id = text ? strtoul(text, &end, 10) : 0;
-    return text && end != text && *end == '\0' && *id < UINT32_MAX;
-}
-
 void wisp_give_to_sudo_user(int fd)
 {
     unsigned long user = 0;
     unsigned long group = 0;
-    if (geteuid() != 0 || !parse_id("SUDO_UID", &user))
+    if (geteuid() != 0 || !wisp_sudo_id("SUDO_UID", &user))
         return;
     /* File systems such as FAT have no owners to set. The recording is as good there. */
-    if (fchown(fd, (uid_t)user, parse_id("SUDO_GID", &group) ? (gid_t)group : (gid_t)-1) != 0)
+    if (fchown(fd, (uid_t)user, wisp_sudo_id("SUDO_GID", &group) ? (gid_t)group : (gid_t)-1) != 0)
         errno = 0;
 }
 
@@ -55,9 +48,7 @@ static bool open_existing(struct wisp_output *output, const struct stat *seen, s
     if (follow && !names_own_descriptor(output->path))
         return wisp_fail(error, "%s is a symbolic link, which someone else may have planted; name the file itself",
                          output->path);
-    unsigned long sudo_user = 0;
-    if (S_ISFIFO(seen->st_mode) && seen->st_uid != geteuid() && seen->st_uid != 0 &&
-        !(parse_id("SUDO_UID", &sudo_user) && seen->st_uid == sudo_user))
+    if (S_ISFIFO(seen->st_mode) && !wisp_is_trusted_user(seen->st_uid))
         return wisp_fail(error, "%s is another user's FIFO, and they could read the recording; name another file",
                          output->path);
     output->fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY | (follow ? 0 : O_NOFOLLOW));
